@@ -1,0 +1,84 @@
+//! Buffers of elements, and strided views of them.
+
+use std::rc::Rc;
+
+use super::{cpu, gpu};
+use crate::layout::{DType, Device, Layout, Result};
+
+/// A flat run of elements of one type on one device.
+pub struct Buffer {
+    /// The type of the elements.
+    pub dtype: DType,
+    /// The device whose kernels read it.
+    pub device: Device,
+    /// The number of elements.
+    pub len: usize,
+    /// Where the elements come from.
+    pub storage: Storage,
+}
+
+/// The source of a buffer's elements.
+pub enum Storage {
+    /// Main memory.
+    Cpu(cpu::Memory),
+    /// GPU memory.
+    Gpu(gpu::Memory),
+    /// Every element is this number, converted to the dtype. It takes no memory and suits any device.
+    Constant(f64),
+    /// Element `i` is the `int32` `i`. Through strides it gives any index along any dim, and takes no memory.
+    Index,
+    /// A placeholder in a trace. It never reaches a back end.
+    Traced {
+        /// The trace that made it.
+        trace: u32,
+        /// Its number within that trace.
+        slot: u32,
+    },
+}
+
+impl Buffer {
+    /// A buffer whose elements are unspecified until a kernel writes them.
+    pub fn allocate(dtype: DType, len: usize, device: Device) -> Result<Self> {
+        let storage = match device {
+            Device::Cpu => Storage::Cpu(cpu::Memory::allocate(dtype, len)?),
+            Device::WebGpu => Storage::Gpu(gpu::Memory::allocate(dtype, len)?),
+        };
+        Ok(Self { dtype, device, len, storage })
+    }
+
+    /// Whether the elements are computed where they are read, which only an [`Expr`](super::Expr) can do.
+    pub fn is_virtual(&self) -> bool {
+        matches!(self.storage, Storage::Constant(_) | Storage::Index)
+    }
+}
+
+/// A kernel's operand: some of a buffer's elements, arranged in a shape.
+#[derive(Clone)]
+pub struct Array {
+    /// The elements.
+    pub buffer: Rc<Buffer>,
+    /// Which of them, in what shape.
+    pub layout: Layout,
+}
+
+impl Array {
+    /// All of `buffer`, in row-major order.
+    pub fn whole(buffer: Buffer, shape: &[usize]) -> Self {
+        Self { buffer: Rc::new(buffer), layout: Layout::contiguous(shape) }
+    }
+
+    /// The same buffer under another layout.
+    pub fn view(&self, layout: Layout) -> Self {
+        Self { buffer: self.buffer.clone(), layout }
+    }
+
+    /// The size of each dim.
+    pub fn shape(&self) -> &[usize] {
+        &self.layout.shape
+    }
+
+    /// The type of the elements.
+    pub fn dtype(&self) -> DType {
+        self.buffer.dtype
+    }
+}

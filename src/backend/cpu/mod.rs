@@ -1,0 +1,14 @@
+//! The CPU back end.
+
+mod memory;
+pub mod parallel;
+
+pub use memory::{Memory, allocated_bytes};
+
+use super::{Array, Kernel};
+use crate::layout::{Result, bail};
+
+/// Runs `kernel` on operands in main memory.
+pub fn launch(kernel: &Kernel, _inputs: &[Array], _outputs: &[Array]) -> Result<()> {
+    bail!(Device, "the CPU has no kernel for {kernel:?}")
+}
