@@ -2,6 +2,7 @@
 
 mod memory;
 pub mod parallel;
+pub mod simd;
 
 pub use memory::{Memory, allocated_bytes};
 
