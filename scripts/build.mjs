@@ -1,0 +1,51 @@
+// Builds the package into pkg/dist and the playground into www/dist.
+//
+//   --quick      one barely optimised simd128 binary, with no minifying, type declarations or site
+//   --only NAME  just this binary (may be repeated), with no type declarations or site
+//   --no-site    the whole package, but not the playground
+
+import { existsSync } from "node:fs";
+import { parseArgs } from "node:util";
+import { BINARIES, buildBinary } from "./lib/binaries.mjs";
+import { bundle, declareTypes, gzippedKilobytes } from "./lib/bundle.mjs";
+import { setUpBuild } from "./lib/setup.mjs";
+import { fail, outputOf, ROOT, run } from "./lib/shell.mjs";
+import { unlessUnchanged } from "./lib/stamps.mjs";
+
+const DOWNLOAD_BUDGET_KB = 300;
+
+const { values: options } = parseArgs({
+  options: { quick: { type: "boolean" }, only: { type: "string", multiple: true }, "no-site": { type: "boolean" } },
+});
+const names = options.only ?? (options.quick ? ["simd128"] : BINARIES);
+const complete = !options.quick && !options.only;
+if (!names.every((name) => BINARIES.includes(name))) fail(`--only takes one of ${BINARIES.join(", ")}`);
+
+process.chdir(ROOT);
+setUpBuild();
+if (existsSync("scripts/declarations.mjs")) await generateOps();
+const binaries = new Map();
+for (const name of names) binaries.set(name, await buildBinary(name, options.quick ? "quick" : "release"));
+await bundle(binaries, { minify: !options.quick });
+if (complete) declareTypes();
+if (complete && !options["no-site"] && existsSync("www")) run(["vite", "build", "www", "--logLevel", "warn"]);
+if (!options.quick && existsSync("pkg/dist/index.js")) printDownload();
+
+/** Writes each op's JavaScript function, method and type from its declaration in Rust. */
+function generateOps() {
+  // Reading the declarations takes a native build of the crate, which a quick build skips unless the ops changed.
+  const inputs = [options.quick ? "src/ops" : "src", "examples/declarations.rs", "scripts/declarations.mjs"];
+  return unlessUnchanged("declarations", { inputs, outputs: ["pkg/src/generated"] }, async () => {
+    const { default: generate } = await import("./declarations.mjs");
+    await generate(outputOf(["cargo", "run", "--example", "declarations", "--no-default-features"]));
+  });
+}
+
+function printDownload() {
+  const script = gzippedKilobytes("index.js");
+  console.log(`Download, gzipped, with ${script.toFixed(1)} KB of JavaScript (budget ${DOWNLOAD_BUDGET_KB} KB):`);
+  for (const name of names) {
+    const total = script + gzippedKilobytes(`${name}.wasm`);
+    console.log(`  ${name.padEnd(16)} ${total.toFixed(1)} KB${total > DOWNLOAD_BUDGET_KB ? ", over budget" : ""}`);
+  }
+}

@@ -1,0 +1,95 @@
+// Puts the npm package together in pkg/dist.
+
+import { copyFileSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import path from "node:path";
+import { gzipSync } from "node:zlib";
+import { ROOT, run } from "./shell.mjs";
+
+const DIST = path.join(ROOT, "pkg/dist");
+const GLUE = path.join(ROOT, "pkg/src/wasm");
+const ENTRIES = { index: "pkg/src/index.ts", viewer: "pkg/src/viewer/index.ts", binaries: "pkg/src/binaries.ts" };
+
+/**
+ * @param {Map<string, string>} binaries The folder of each binary that was built.
+ * @param {{ minify: boolean }} options
+ */
+export async function bundle(binaries, { minify }) {
+  for (const folder of [DIST, GLUE]) {
+    rmSync(folder, { recursive: true, force: true });
+    mkdirSync(folder, { recursive: true });
+  }
+  for (const [name, folder] of binaries) {
+    copyFileSync(path.join(folder, `${name}.wasm`), path.join(DIST, `${name}.wasm`));
+    for (const file of [`${name}.js`, `${name}.d.ts`]) copyFileSync(path.join(folder, file), path.join(GLUE, file));
+  }
+  writeTables([...binaries.keys()]);
+
+  // Imported late, since the set-up may only just have installed it.
+  const esbuild = await import("esbuild");
+  await esbuild.build({
+    absWorkingDir: ROOT,
+    entryPoints: Object.fromEntries(Object.entries(ENTRIES).filter(([, file]) => existsSync(path.join(ROOT, file)))),
+    outdir: DIST,
+    bundle: true,
+    format: "esm",
+    target: "es2022",
+    loader: { ".css": "text" },
+    minify,
+    // Class names show in printed tensors and models, and in the scopes of a captured graph.
+    keepNames: true,
+    logLevel: "warning",
+  });
+}
+
+/**
+ * Writes the modules through which the loader reaches each binary's file and glue.
+ * @param {string[]} names
+ */
+function writeTables(names) {
+  // Bundlers copy a file only when they see `new URL` with a literal path.
+  const urls = names.map((name) => `  "${name}": () => new URL("./${name}.wasm", import.meta.url),`);
+  writeModule("urls.ts", ["export const urls: Record<string, () => URL> = {", ...urls, "};"]);
+  writeModule("glue.ts", [
+    ...names.map((name, i) => `import * as glue${i} from "./${name}.js";`),
+    "export type Glue = typeof glue0;",
+    "export type Exports = glue0.InitOutput;",
+    "export const glues: Record<string, unknown> = {",
+    ...names.map((name, i) => `  "${name}": glue${i},`),
+    "};",
+  ]);
+}
+
+/**
+ * @param {string} file
+ * @param {string[]} lines
+ */
+function writeModule(file, lines) {
+  writeFileSync(path.join(GLUE, file), ["// Written by scripts/lib/bundle.mjs.", ...lines, ""].join("\n"));
+}
+
+export function declareTypes() {
+  const types = path.join(DIST, "types");
+  run([
+    "tsc",
+    "--noEmit",
+    "false",
+    "--declaration",
+    "--emitDeclarationOnly",
+    "--rootDir",
+    "pkg/src",
+    "--outDir",
+    types,
+  ]);
+  cpSync(GLUE, path.join(types, "wasm"), {
+    recursive: true,
+    filter: (file) => !/(?<!\.d)\.[jt]s$/.test(file),
+  });
+}
+
+/**
+ * The gzipped size of a file in pkg/dist, in kilobytes of 1,000 bytes.
+ * @param {string} file
+ */
+export function gzippedKilobytes(file) {
+  return gzipSync(readFileSync(path.join(DIST, file)), { level: 9 }).length / 1000;
+}
