@@ -3,6 +3,9 @@
 /** The format that this release writes and reads. */
 export const SNAPSHOT_VERSION = 1;
 
+/** Groups nested deeper than this are merged into the one around them. */
+export const MAX_GROUP_DEPTH = 32;
+
 /** JSON has no NaN or infinity, so those are spelled out. `Number(element)` gives the number back. */
 export type Element = number | "NaN" | "Infinity" | "-Infinity";
 

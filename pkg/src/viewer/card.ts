@@ -1,0 +1,198 @@
+// Draws one node or closed group, and the frame of an open one.
+
+import { formatSummary } from "../graph/format.ts";
+import type { GraphSnapshot, Summary } from "../graph/snapshot.ts";
+import { strength } from "./color.ts";
+import { type Ruler, set, svg, write } from "./dom.ts";
+import type { Item } from "./outline.ts";
+import { captionOf, isZero, type Moment, spellOut, stateOf } from "./reading.ts";
+import type { Reading } from "./timeline.ts";
+
+export type Size = [width: number, height: number];
+
+/** These must agree with the style sheet. */
+const TITLE_FONT = "600 16px";
+const NOTE_FONT = "400 12px";
+const FRAME_FONT = "600 13px";
+
+export const FRAME_TITLE_HEIGHT = 20;
+const HEAD = 46;
+const SHAPE_LINE = 15;
+const BAND = 24;
+const INSET = 4;
+const WIDTHS = { scalar: 92, tensor: 128, most: 172 };
+/** A heat map's cells along each side, and its size. */
+const THUMBNAIL = 4;
+const THUMBNAIL_SIZE = 16;
+/** Text stays readable on a band that is tinted no more than this. */
+const TINT = 0.5;
+
+const isScalar = (shape: number[]) => shape.every((size) => size === 1);
+
+function bandsOf(snapshot: GraphSnapshot, item: Item) {
+  const { update, shape } = snapshot.nodes[item.node];
+  return ["", "∇", ...(update && item.label === undefined ? [isScalar(shape) ? "→" : "Δ"] : [])];
+}
+
+/** A card's size, which depends on no value so that it holds still while they change. */
+export function cardSize(snapshot: GraphSnapshot, item: Item, ruler: Ruler): Size {
+  const { title, subtitle, shape } = captionOf(snapshot, item);
+  const text = Math.max(
+    ruler.width(title, TITLE_FONT),
+    ruler.width(subtitle, NOTE_FONT),
+    ruler.width(shape, NOTE_FONT),
+  );
+  const least = isScalar(snapshot.nodes[item.node].shape) ? WIDTHS.scalar : WIDTHS.tensor;
+  const width = Math.min(Math.max(2 * Math.ceil(text / 2) + 22, least), WIDTHS.most);
+  return [width, HEAD + (shape ? SHAPE_LINE : 0) + bandsOf(snapshot, item).length * BAND + INSET / 2];
+}
+
+const frameTitle = (snapshot: GraphSnapshot, item: Item) => item.label ?? snapshot.nodes[item.node].op;
+
+/** The least size of a frame: room for its title. */
+export function frameSize(snapshot: GraphSnapshot, item: Item, ruler: Ruler): Size {
+  return [Math.min(ruler.width(frameTitle(snapshot, item), FRAME_FONT), 240) + 40, 0];
+}
+
+function foldButton(x: number, y: number, open: boolean): SVGGElement {
+  return svg(
+    "g",
+    { class: "fold", transform: `translate(${x} ${y})` },
+    svg("circle", { class: "reach", r: 16 }),
+    svg("circle", { r: 9 }),
+    svg("path", { d: open ? "M-4 0h8" : "M-4 0h8M0-4v8" }),
+  );
+}
+
+export function drawFrame(snapshot: GraphSnapshot, item: Item, [width, height]: Size, ruler: Ruler): SVGGElement {
+  const title = ruler.fit(frameTitle(snapshot, item), FRAME_FONT, width - 38);
+  return svg(
+    "g",
+    { class: item.label === undefined ? "frame formula" : "frame", "aria-hidden": true },
+    svg("rect", { width, height, rx: 14 }),
+    svg("text", { x: 12, y: 20 }, title),
+    foldButton(width - 5, 5, true),
+  );
+}
+
+function tint(cell: Element, value: number, most: number): void {
+  const sign = Number.isNaN(value) ? "nan" : value < 0 ? "negative" : "positive";
+  set(cell, { class: sign, "fill-opacity": sign === "nan" ? 1 : (strength(value) * most).toFixed(2) });
+}
+
+/** The element at a row and column of the first matrix of a summary. A vector wraps into rows. */
+function elementAt({ corner, values }: Summary, row: number, column: number): number {
+  const stride = corner.length > 1 ? corner.at(-1)! : THUMBNAIL;
+  return column < stride ? Number(values[row * stride + column] ?? 0) : 0;
+}
+
+/** One line of a card: a number on its colour, or a small heat map beside a statistic. */
+class Band {
+  readonly element: SVGGElement;
+  readonly #tint: SVGRectElement;
+  readonly #text: SVGTextElement;
+  readonly #cells: { cell: SVGRectElement; row: number; column: number }[] = [];
+
+  constructor(mark: string, y: number, width: number, shape: number[], detailed: boolean) {
+    const box = { width: width - 2 * INSET, height: BAND - 2, rx: 6 };
+    this.#tint = svg("rect", box);
+    this.#text = svg("text", { class: isScalar(shape) ? "number" : "number small", x: box.width - 6, y: 16 });
+    this.element = svg(
+      "g",
+      { transform: `translate(${INSET} ${y})` },
+      svg("rect", { class: "well", ...box }),
+      this.#tint,
+      mark && svg("text", { class: "mark", x: 5, y: 16 }, mark),
+      this.#text,
+    );
+    if (!isScalar(shape) && detailed) this.#addThumbnail(shape);
+  }
+
+  #addThumbnail(shape: number[]): void {
+    const columns = Math.min(shape.at(-1)!, THUMBNAIL);
+    const rows = Math.min(shape.at(-2) ?? Math.max(Math.floor(shape[0] / THUMBNAIL), 1), THUMBNAIL);
+    const [width, height] = [THUMBNAIL_SIZE / columns, THUMBNAIL_SIZE / rows];
+    for (let index = 0; index < rows * columns; index++) {
+      const [row, column] = [Math.floor(index / columns), index % columns];
+      const cell = svg("rect", { x: 19 + column * width, y: 3 + row * height, width, height });
+      this.#cells.push({ cell, row, column });
+    }
+    this.element.append(svg("g", { class: "thumbnail" }, ...this.#cells.map(({ cell }) => cell)));
+  }
+
+  paint(reading: Reading, absent: string): void {
+    if (typeof reading === "string") {
+      set(this.element, { class: `band ${reading}` });
+      set(this.#tint, { class: "positive", "fill-opacity": 0 });
+      write(this.#text, reading === "pending" ? "?" : absent);
+      return;
+    }
+    set(this.element, { class: isZero(reading) ? "band zero" : "band" });
+    write(this.#text, formatSummary(reading));
+    tint(this.#tint, reading.nans > 0 ? NaN : reading.count === 1 ? Number(reading.values[0]) : 0, TINT);
+    for (const { cell, row, column } of this.#cells) tint(cell, elementAt(reading, row, column), 1);
+  }
+}
+
+export class Card {
+  readonly element: SVGGElement;
+  readonly #item: Item;
+  readonly #ruler: Ruler;
+  readonly #width: number;
+  readonly #title: SVGTextElement;
+  readonly #subtitle: SVGTextElement;
+  readonly #bands: Band[];
+  readonly #badge: SVGGElement;
+
+  /** Without `detailed` it leaves out the heat maps, which are too small to see in a crowded picture. */
+  constructor(snapshot: GraphSnapshot, item: Item, [width, height]: Size, ruler: Ruler, detailed: boolean) {
+    const node = snapshot.nodes[item.node];
+    const { subtitle, shape } = captionOf(snapshot, item);
+    const [x, top] = [width / 2, HEAD + (shape ? SHAPE_LINE : 0)];
+    const kind = item.label !== undefined ? "group" : node.kind === "op" ? node.pass : "leaf";
+    this.#item = item;
+    this.#ruler = ruler;
+    this.#width = width;
+    this.#title = svg("text", { class: "title", x, y: subtitle ? 22 : 29 });
+    this.#subtitle = svg("text", { class: "note", x, y: 38 });
+    this.#bands = bandsOf(snapshot, item).map((mark, i) => new Band(mark, top + i * BAND, width, node.shape, detailed));
+    this.#badge = svg("g", { class: "badge", transform: `translate(${x} -4)` });
+    this.element = svg(
+      "g",
+      { class: `card ${kind}`, role: "option", "data-node": node.id },
+      kind === "group" && svg("rect", { class: "body", x: 4, y: 4, width, height, rx: 10 }),
+      svg("rect", { class: "body", width, height, rx: 10 }),
+      this.#title,
+      this.#subtitle,
+      shape && svg("text", { class: "note", x, y: subtitle ? 53 : 47 }, ruler.fit(shape, NOTE_FONT, width - 8)),
+      ...this.#bands.map((band) => band.element),
+      item.children.length > 0 && foldButton(width - 3, 3, false),
+      this.#badge,
+    );
+  }
+
+  paint(moment: Moment): void {
+    const { title, subtitle, shape } = captionOf(moment.snapshot, this.#item);
+    const { value, gradient, update, alarm } = stateOf(this.#item, moment);
+    write(this.#title, this.#ruler.fit(title, TITLE_FONT, this.#width - 6));
+    write(this.#subtitle, this.#ruler.fit(subtitle, NOTE_FONT, this.#width - 6));
+    this.#bands[0].paint(value, "no value");
+    this.#bands[1].paint(gradient, "none");
+    if (update) this.#bands[2].paint(update, "");
+    if ((alarm ?? "") !== this.#badge.textContent)
+      this.#badge.replaceChildren(...(alarm ? pill(alarm, this.#ruler) : []));
+    const said = [title, subtitle, shape && `shape ${shape}`, `value ${spellOut(value, "missing")}`];
+    said.push(`gradient ${spellOut(gradient, "none")}`, alarm ?? "", this.#item.children.length > 0 ? "closed" : "");
+    set(this.element, {
+      "aria-label": said.filter(Boolean).join(", "),
+      "data-alarm": alarm,
+      "data-pending": value === "pending" ? "" : undefined,
+    });
+  }
+}
+
+/** A short text on a rounded ground, centred on the origin. */
+export function pill(text: string, ruler: Ruler): SVGElement[] {
+  const width = ruler.width(text, FRAME_FONT) + 16;
+  return [svg("rect", { x: -width / 2, y: -10, width, height: 20, rx: 10 }), svg("text", { y: 4.5 }, text)];
+}
