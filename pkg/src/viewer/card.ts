@@ -1,7 +1,7 @@
 // Draws one node or closed group, and the frame of an open one.
 
-import { formatSummary } from "../graph/format.ts";
-import type { GraphSnapshot, Summary } from "../graph/snapshot.ts";
+import { formatShape, formatSummary } from "../graph/format.ts";
+import type { GraphSnapshot, Pass, Summary } from "../graph/snapshot.ts";
 import { strength } from "./color.ts";
 import { type Ruler, set, svg, write } from "./dom.ts";
 import type { Item } from "./outline.ts";
@@ -29,22 +29,41 @@ const TINT = 0.5;
 
 const isScalar = (shape: number[]) => shape.every((size) => size === 1);
 
-function bandsOf(snapshot: GraphSnapshot, item: Item) {
-  const { update, shape } = snapshot.nodes[item.node];
-  return ["", "∇", ...(update && item.label === undefined ? [isScalar(shape) ? "→" : "Δ"] : [])];
+/** All that is fixed about a card. It depends on no value, so that the card holds still while values change. */
+export interface Form {
+  size: Size;
+  kind: "group" | "leaf" | Pass;
+  shape: number[];
+  subtitled: boolean;
+  /** The sign at the start of each band. */
+  marks: string[];
+  foldable: boolean;
+  /** Whether it has heat maps, which are too small to see in a crowded picture. */
+  detailed: boolean;
 }
 
-/** A card's size, which depends on no value so that it holds still while they change. */
-export function cardSize(snapshot: GraphSnapshot, item: Item, ruler: Ruler): Size {
+export function formOf(snapshot: GraphSnapshot, item: Item, ruler: Ruler, detailed: boolean): Form {
+  const node = snapshot.nodes[item.node];
   const { title, subtitle, shape } = captionOf(snapshot, item);
+  const kind = item.label !== undefined ? "group" : node.kind === "op" ? node.pass : "leaf";
+  const marks = ["", "∇", ...(node.update && kind !== "group" ? [isScalar(node.shape) ? "→" : "Δ"] : [])];
   const text = Math.max(
     ruler.width(title, TITLE_FONT),
     ruler.width(subtitle, NOTE_FONT),
     ruler.width(shape, NOTE_FONT),
   );
-  const least = isScalar(snapshot.nodes[item.node].shape) ? WIDTHS.scalar : WIDTHS.tensor;
-  const width = Math.min(Math.max(2 * Math.ceil(text / 2) + 22, least), WIDTHS.most);
-  return [width, HEAD + (shape ? SHAPE_LINE : 0) + bandsOf(snapshot, item).length * BAND + INSET / 2];
+  const least = isScalar(node.shape) ? WIDTHS.scalar : WIDTHS.tensor;
+  const width = Math.min(Math.max(4 * Math.ceil(text / 4) + 20, least), WIDTHS.most);
+  const size: Size = [width, HEAD + (shape ? SHAPE_LINE : 0) + marks.length * BAND + INSET / 2];
+  return {
+    size,
+    kind,
+    shape: node.shape,
+    subtitled: subtitle !== "",
+    marks,
+    foldable: item.children.length > 0,
+    detailed,
+  };
 }
 
 const frameTitle = (snapshot: GraphSnapshot, item: Item) => item.label ?? snapshot.nodes[item.node].op;
@@ -68,7 +87,7 @@ export function drawFrame(snapshot: GraphSnapshot, item: Item, [width, height]: 
   const title = ruler.fit(frameTitle(snapshot, item), FRAME_FONT, width - 38);
   return svg(
     "g",
-    { class: item.label === undefined ? "frame formula" : "frame", "aria-hidden": true },
+    { class: item.label === undefined ? "frame formula" : "frame" },
     svg("rect", { width, height, rx: 14 }),
     svg("text", { x: 12, y: 20 }, title),
     foldButton(width - 5, 5, true),
@@ -136,7 +155,6 @@ class Band {
 
 export class Card {
   readonly element: SVGGElement;
-  readonly #item: Item;
   readonly #ruler: Ruler;
   readonly #width: number;
   readonly #title: SVGTextElement;
@@ -144,36 +162,32 @@ export class Card {
   readonly #bands: Band[];
   readonly #badge: SVGGElement;
 
-  /** Without `detailed` it leaves out the heat maps, which are too small to see in a crowded picture. */
-  constructor(snapshot: GraphSnapshot, item: Item, [width, height]: Size, ruler: Ruler, detailed: boolean) {
-    const node = snapshot.nodes[item.node];
-    const { subtitle, shape } = captionOf(snapshot, item);
-    const [x, top] = [width / 2, HEAD + (shape ? SHAPE_LINE : 0)];
-    const kind = item.label !== undefined ? "group" : node.kind === "op" ? node.pass : "leaf";
-    this.#item = item;
+  constructor({ size: [width, height], kind, shape, subtitled, marks, foldable, detailed }: Form, ruler: Ruler) {
+    const [x, top] = [width / 2, HEAD + (shape.length > 0 ? SHAPE_LINE : 0)];
     this.#ruler = ruler;
     this.#width = width;
-    this.#title = svg("text", { class: "title", x, y: subtitle ? 22 : 29 });
+    this.#title = svg("text", { class: "title", x, y: subtitled ? 22 : 29 });
     this.#subtitle = svg("text", { class: "note", x, y: 38 });
-    this.#bands = bandsOf(snapshot, item).map((mark, i) => new Band(mark, top + i * BAND, width, node.shape, detailed));
+    this.#bands = marks.map((mark, i) => new Band(mark, top + i * BAND, width, shape, detailed));
     this.#badge = svg("g", { class: "badge", transform: `translate(${x} -4)` });
     this.element = svg(
       "g",
-      { class: `card ${kind}`, role: "option", "data-node": node.id },
+      { class: `card ${kind}`, role: "option" },
       kind === "group" && svg("rect", { class: "body", x: 4, y: 4, width, height, rx: 10 }),
       svg("rect", { class: "body", width, height, rx: 10 }),
       this.#title,
       this.#subtitle,
-      shape && svg("text", { class: "note", x, y: subtitle ? 53 : 47 }, ruler.fit(shape, NOTE_FONT, width - 8)),
+      shape.length > 0 &&
+        svg("text", { class: "note", x, y: subtitled ? 53 : 47 }, ruler.fit(formatShape(shape), NOTE_FONT, width - 8)),
       ...this.#bands.map((band) => band.element),
-      item.children.length > 0 && foldButton(width - 3, 3, false),
+      foldable && foldButton(width - 3, 3, false),
       this.#badge,
     );
   }
 
-  paint(moment: Moment): void {
-    const { title, subtitle, shape } = captionOf(moment.snapshot, this.#item);
-    const { value, gradient, update, alarm } = stateOf(this.#item, moment);
+  paint(item: Item, moment: Moment): void {
+    const { title, subtitle, shape } = captionOf(moment.snapshot, item);
+    const { value, gradient, update, alarm } = stateOf(item, moment);
     write(this.#title, this.#ruler.fit(title, TITLE_FONT, this.#width - 6));
     write(this.#subtitle, this.#ruler.fit(subtitle, NOTE_FONT, this.#width - 6));
     this.#bands[0].paint(value, "no value");
@@ -182,9 +196,10 @@ export class Card {
     if ((alarm ?? "") !== this.#badge.textContent)
       this.#badge.replaceChildren(...(alarm ? pill(alarm, this.#ruler) : []));
     const said = [title, subtitle, shape && `shape ${shape}`, `value ${spellOut(value, "missing")}`];
-    said.push(`gradient ${spellOut(gradient, "none")}`, alarm ?? "", this.#item.children.length > 0 ? "closed" : "");
+    said.push(`gradient ${spellOut(gradient, "none")}`, alarm ?? "", item.children.length > 0 ? "closed" : "");
     set(this.element, {
       "aria-label": said.filter(Boolean).join(", "),
+      "data-node": item.node,
       "data-alarm": alarm,
       "data-pending": value === "pending" ? "" : undefined,
     });

@@ -14,7 +14,9 @@ export function set(element: Element, attributes: Attributes): void {
 
 /** Sets an element's text if it differs. */
 export function write(element: Element, text: string): void {
-  if (element.textContent !== text) element.textContent = text;
+  const existing = element.firstChild;
+  if (!existing) element.textContent = text;
+  else if (existing.nodeValue !== text) existing.nodeValue = text;
 }
 
 function fill<Made extends Element>(element: Made, attributes: Attributes, children: Child[]): Made {

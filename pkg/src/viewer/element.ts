@@ -1,7 +1,8 @@
 // The <gradlens-graph> custom element: its properties, its input handling, and what each change must redo.
 
-import type { GraphSnapshot } from "../graph/snapshot.ts";
+import { type GraphSnapshot, SNAPSHOT_VERSION } from "../graph/snapshot.ts";
 import { footer, hatching } from "./chrome.ts";
+import { Deck } from "./deck.ts";
 import { html, Ruler, set, svg } from "./dom.ts";
 import { exportSvg } from "./export.ts";
 import { ARROWS, neighbour } from "./navigate.ts";
@@ -17,6 +18,8 @@ const NARROW = 480;
 const ZOOM_STEP = 1.3;
 /** A resize wraps rows afresh only if it changes the stage's proportions this much, so that the layout seldom jumps. */
 const RESHAPED = 1.5;
+
+const EMPTY: GraphSnapshot = { version: SNAPSHOT_VERSION, nodes: [], groups: [], inputs: [], outputs: [], steps: [] };
 
 /** Equal for two snapshots exactly when one can be painted over the other's picture. */
 function structureOf({ nodes, groups, kernels }: GraphSnapshot): string {
@@ -47,7 +50,12 @@ export class GraphElement extends Base {
   #followStep = false;
 
   readonly #definitions = hatching();
-  readonly #scene = svg("g");
+  readonly #layers = {
+    below: svg("g", { "aria-hidden": true }),
+    deck: new Deck(),
+    above: svg("g", { "aria-hidden": true }),
+  };
+  readonly #scene = svg("g", {}, this.#layers.below, this.#layers.deck.element, this.#layers.above);
   readonly #stage = svg("svg", { class: "stage", tabindex: 0, role: "listbox", "aria-label": "Computation graph" });
   readonly #viewport = new Viewport(this.#stage, this.#scene);
   readonly #drawing = html("div", { class: "drawing" });
@@ -131,8 +139,11 @@ export class GraphElement extends Base {
   /** The picture as it now stands, in its current colours, as an SVG file. The element must be in a page. */
   toSVG(): string {
     this.#render(true);
-    const parts = this.#picture ? [this.#definitions, this.#picture.element] : [];
-    return exportSvg(parts, this.#picture?.size ?? [0, 0], getComputedStyle(this).backgroundColor);
+    return exportSvg(
+      [this.#definitions, ...this.#scene.children],
+      this.#picture?.size ?? [0, 0],
+      getComputedStyle(this).backgroundColor,
+    );
   }
 
   connectedCallback(): void {
@@ -167,9 +178,8 @@ export class GraphElement extends Base {
     this.#scheduled = false;
     const tabular = this.getAttribute("view") === "table";
     [this.#drawing.hidden, this.#listing.hidden] = [tabular, !tabular];
-    const snapshot = this.#snapshot;
-    if (!snapshot) for (const view of [this.#scene, this.#listing]) view.replaceChildren();
-    if (!snapshot || !this.isConnected) return;
+    if (!this.isConnected) return;
+    const snapshot = this.#snapshot ?? EMPTY;
     this.#outline ??= new Outline(snapshot, this.hasAttribute("fused"), this.#folds);
     const moment = { snapshot, step: this.#step ?? snapshot.steps.length };
     const selected = this.#selectedCard();
@@ -191,8 +201,12 @@ export class GraphElement extends Base {
     if (viewport.size[0] === 0) viewport.size = [this.#stage.clientWidth || 800, this.#stage.clientHeight || 500];
     this.#ruler ??= new Ruler(getComputedStyle(this).fontFamily);
     this.#laidOutFor = { down: this.#down, aspect: viewport.size[0] / viewport.size[1] };
-    this.#picture = new Picture(snapshot, outline, this.#ruler, this.#down, viewport.room);
-    this.#scene.replaceChildren(this.#picture.element);
+    this.#picture = new Picture(snapshot, outline, {
+      ...this.#layers,
+      ruler: this.#ruler,
+      down: this.#down,
+      room: viewport.room,
+    });
     if (!viewport.moved) viewport.fit(this.#picture.size, this.#down);
     return this.#picture;
   }

@@ -16,7 +16,7 @@ export interface Waypoint {
 export interface Layout {
   size: Pair;
   boxes: Map<Item, { at: Pair; size: Pair }>;
-  routes: Map<Edge, Waypoint[]>;
+  route(edge: Edge): Waypoint[];
 }
 
 export interface Metrics {
@@ -38,6 +38,8 @@ interface Cell extends Slot {
   block?: Block;
   /** The card whose value a wire carries. */
   carries?: Item;
+  /** The cards whose values it passes to the next column. */
+  sends: Set<Item>;
 }
 
 /** A laid-out item, in its own coordinates. */
@@ -128,6 +130,7 @@ function join(from: Cell, to: Cell, card: Item): void {
   const weight = isSource ? 1 : !from.block === !to.block ? 1e4 : 100;
   to.before.push({ slot: from, offset, weight });
   from.after.push({ slot: to, offset: -offset, weight });
+  from.sends.add(card);
 }
 
 /**
@@ -142,7 +145,7 @@ function wire(blocks: Block[], nets: Map<Item, Net>) {
   const columns = Array.from({ length: Math.max(...ranks.values()) + 3 }, (): Cell[] => []);
   const add = (column: number, content: Pick<Cell, "block" | "carries">): Cell => {
     const [breadth, margin] = content.block ? [content.block.size[1], 8] : [0, LANE / 2];
-    const cell = { ...content, column, breadth, margin, across: 0, before: [], after: [] };
+    const cell = { ...content, column, breadth, margin, across: 0, before: [], after: [], sends: new Set<Item>() };
     columns[column].push(cell);
     return cell;
   };
@@ -185,10 +188,10 @@ function arrange(item: Item, blocks: Block[], nets: Map<Item, Net>, metrics: Met
   const { columns, cells, trunks } = wire(blocks, nets);
   orderColumns(columns);
   const lengths = columns.map((column) => Math.max(0, ...column.map((cell) => cell.block?.size[0] ?? 0)));
-  /** The cards whose values pass from the column before into each column. */
+  /** The cards whose values pass from the column before into each column, from the far side to the near one. */
   const crossings = columns.map((): Item[] => []);
-  for (const [card, trunk] of trunks) {
-    for (const cell of trunk) if (cell.after.length > 0) crossings[cell.column + 1].push(card);
+  for (const cell of columns.flat()) {
+    for (const card of cell.sends) crossings[cell.column + 1]?.unshift(card);
   }
   // A lone frame with a card or two on each side wraps inside itself, and the cards stay beside it.
   const isWrapper = columns.length <= 6 && blocks.filter((block) => block.children.length > 0).length === 1;
@@ -244,7 +247,10 @@ function arrange(item: Item, blocks: Block[], nets: Map<Item, Net>, metrics: Met
       const gutter = i > 0 && gutters.get(cell.column);
       if (!gutter) return points;
       const lane = Math.max(crossings[cell.column].indexOf(card), 0) * LANE;
-      const [out, back] = [gutter[0] + COLUMN_GAP / 2 + lane, near - COLUMN_GAP / 2 - LANE - lane];
+      const [out, back] = [
+        gutter[0] + COLUMN_GAP / 2 + lane,
+        near - COLUMN_GAP / 2 - crossings[cell.column].length * LANE + lane,
+      ];
       const turns: Pair[] = [
         [out, level(stops[i - 1], card)],
         [out, gutter[1] + lane],
@@ -266,8 +272,8 @@ function arrange(item: Item, blocks: Block[], nets: Map<Item, Net>, metrics: Met
 /** Lays out everything that shows in `outline`. */
 export function layOut(outline: Outline, edges: Edge[], metrics: Metrics): Layout {
   const { root } = outline;
-  const layout: Layout = { size: [0, 0], boxes: new Map(), routes: new Map() };
-  if (root.children.length === 0) return layout;
+  const boxes: Layout["boxes"] = new Map();
+  if (root.children.length === 0) return { size: [0, 0], boxes, route: () => [] };
   const nets = findNets(root, edges);
   const blocks = new Map<Item, Block>();
   const build = (item: Item, limit: number): Block => {
@@ -282,19 +288,16 @@ export function layOut(outline: Outline, edges: Edge[], metrics: Metrics): Layou
   };
   const shift = (at: Pair, by: Pair): Pair => [at[0] + by[0], at[1] + by[1]];
   const place = (block: Block, at: Pair) => {
-    layout.boxes.set(block.item, { at, size: block.size });
+    boxes.set(block.item, { at, size: block.size });
     for (const child of block.children) place(child.block, shift(child.at, at));
   };
   place(build(root, metrics.limit), [0, 0]);
-  layout.size = blocks.get(root)!.size;
-  for (const edge of edges) {
-    const points = legs(root, edge).flatMap(({ within, target }) =>
+  const route = (edge: Edge) =>
+    legs(root, edge).flatMap(({ within, target }) =>
       blocks
         .get(within)!
         .route(edge.from, target)
-        .map((point) => ({ ...point, at: shift(point.at, layout.boxes.get(within)!.at) })),
+        .map((point) => ({ ...point, at: shift(point.at, boxes.get(within)!.at) })),
     );
-    layout.routes.set(edge, points);
-  }
-  return layout;
+  return { size: blocks.get(root)!.size, boxes, route };
 }

@@ -2,7 +2,8 @@
 
 import { formatSummary } from "../graph/format.ts";
 import type { Contribution, GraphSnapshot } from "../graph/snapshot.ts";
-import { Card, cardSize, drawFrame, FRAME_TITLE_HEIGHT, frameSize, pill, type Size } from "./card.ts";
+import { type Card, drawFrame, FRAME_TITLE_HEIGHT, formOf, frameSize, pill, type Size } from "./card.ts";
+import type { Deck } from "./deck.ts";
 import { type Ruler, set, svg } from "./dom.ts";
 import { type Layout, layOut, type Pair, type Waypoint } from "./layout.ts";
 import type { Edge, Item, Outline } from "./outline.ts";
@@ -68,50 +69,55 @@ function bestLayout(lay: (limit: number) => Layout, room: Size): Layout {
   return best;
 }
 
+/** What a picture is drawn on and with. */
+export interface Canvas {
+  /** Its cards go on the deck, its frames and edges below them, and its callout above. */
+  below: SVGGElement;
+  deck: Deck;
+  above: SVGGElement;
+  ruler: Ruler;
+  down: boolean;
+  /** The space that it will be shown in, which decides where chains wrap. */
+  room: Size;
+}
+
 export class Picture {
-  readonly element = svg("g");
   readonly size: Size;
   readonly edges: Edge[];
-  readonly cards = new Map<Item, Card>();
+  readonly cards: Map<Item, Card>;
   readonly boxes = new Map<Item, Box>();
   readonly #outline: Outline;
   readonly #ruler: Ruler;
   readonly #items = new WeakMap<Element, Item>();
   readonly #lines = new Map<Edge, SVGGElement>();
-  readonly #callout = svg("g", { class: "callout", "aria-hidden": true });
+  readonly #callout = svg("g", { class: "callout" });
 
-  /** `room` is the space that it will be shown in, which decides where chains wrap. */
-  constructor(snapshot: GraphSnapshot, outline: Outline, ruler: Ruler, down: boolean, room: Size) {
+  constructor(snapshot: GraphSnapshot, outline: Outline, { below, deck, above, ruler, down, room }: Canvas) {
     this.#outline = outline;
     this.#ruler = ruler;
     this.edges = outline.edges();
     const visible = outline.visible();
-    const sizes = new Map(
-      visible.map((item) => [item, (outline.isOpen(item) ? frameSize : cardSize)(snapshot, item, ruler)]),
+    const closed = visible.filter((item) => !outline.isOpen(item));
+    const forms = new Map(
+      closed.map((item) => [item, formOf(snapshot, item, ruler, closed.length <= MAX_DETAILED_CARDS)]),
     );
-    const metrics = {
-      sizeOf: (item: Item) => turn(sizes.get(item)!, down),
-      title: turn([0, FRAME_TITLE_HEIGHT], down),
-    };
-    const lay = (limit: number) => layOut(outline, this.edges, { ...metrics, limit });
+    const sizeOf = (item: Item) => turn(forms.get(item)?.size ?? frameSize(snapshot, item, ruler), down);
+    const lay = (limit: number) =>
+      layOut(outline, this.edges, { sizeOf, title: turn([0, FRAME_TITLE_HEIGHT], down), limit });
     const layout = down ? lay(Infinity) : bestLayout(lay, room);
     this.size = turn(layout.size, down);
 
-    const [frames, lines, cards] = [svg("g"), svg("g", { "aria-hidden": true }), svg("g")];
-    this.element.append(frames, lines, cards, this.#callout);
+    const [frames, lines] = [svg("g"), svg("g")];
+    this.cards = deck.deal(forms, ruler);
     for (const [index, item] of visible.entries()) {
       const [[x, y], size] = [turn(layout.boxes.get(item)!.at, down), turn(layout.boxes.get(item)!.size, down)];
-      const card = outline.isOpen(item)
-        ? undefined
-        : new Card(snapshot, item, size, ruler, visible.length <= MAX_DETAILED_CARDS);
-      const element = card?.element ?? drawFrame(snapshot, item, size, ruler);
+      const element = this.cards.get(item)?.element ?? frames.appendChild(drawFrame(snapshot, item, size, ruler));
       set(element, { id: `item-${index}`, transform: `translate(${x.toFixed(1)} ${y.toFixed(1)})` });
-      (card ? cards : frames).append(element);
-      if (card) this.cards.set(item, card);
       this.boxes.set(item, { x, y, width: size[0], height: size[1] });
       this.#items.set(element, item);
     }
-    for (const [edge, route] of layout.routes) {
+    for (const edge of this.edges) {
+      const route = layout.route(edge);
       const tip = `M${turn(route.at(-1)!.at, down)}${down ? "l-5-8h10z" : "l-8-5v10z"}`;
       const line = svg(
         "g",
@@ -123,6 +129,8 @@ export class Picture {
       // Arrowheads that meet at a card overlap, and one that carries a gradient goes on top.
       lines[snapshot.nodes[edge.uses[0].input].requiresGrad ? "append" : "prepend"](line);
     }
+    below.replaceChildren(frames, lines);
+    above.replaceChildren(this.#callout);
   }
 
   /** The item that an element of the drawing belongs to. */
@@ -136,7 +144,7 @@ export class Picture {
     const latest = step < snapshot.steps.length ? snapshot.steps[step - 1] : undefined;
     const current = latest && this.#outline.cardOf(latest.node);
     for (const [item, card] of this.cards) {
-      card.paint(moment);
+      card.paint(item, moment);
       set(card.element, {
         "aria-selected": item === selected,
         "data-current": item === current ? latest?.pass : undefined,

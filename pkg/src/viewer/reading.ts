@@ -20,6 +20,9 @@ export type Alarm = (typeof ALARMS)[number];
 const EXPLODING = 1e4;
 const VANISHING = 1e-7;
 
+/** A group lists its ops if that takes no more characters than this. */
+const MAX_LISTED = 24;
+
 export interface Caption {
   title: string;
   subtitle: string;
@@ -39,8 +42,9 @@ export function captionOf(snapshot: GraphSnapshot, item: Item): Caption {
   const node = snapshot.nodes[item.node];
   const shape = node.shape.length > 0 ? formatShape(node.shape) : "";
   if (item.label !== undefined) {
-    const ops = item.members.filter((id) => snapshot.nodes[id].kind === "op").length;
-    return { title: item.label, subtitle: ops === 1 ? "1 op" : `${ops} ops`, shape };
+    const ops = item.members.filter((id) => snapshot.nodes[id].kind === "op");
+    const listed = ops.length <= 3 ? ops.map((id) => snapshot.nodes[id].op).join(", ") : "";
+    return { title: item.label, subtitle: listed && listed.length <= MAX_LISTED ? listed : `${ops.length} ops`, shape };
   }
   const title = nameOf(snapshot, node.id);
   const subtitle = node.name ? expressionOf(snapshot, node.id) : node.op;
