@@ -3,11 +3,22 @@
 use std::alloc;
 use std::cell::Cell;
 use std::ptr::NonNull;
+use std::rc::Rc;
 
-use crate::layout::{DType, Result, bail};
+use crate::backend::{Array, Storage};
+use crate::layout::{DType, Layout, Result, bail};
 
-/// What every dtype needs. WebAssembly's SIMD loads need no more.
+/// What every dtype needs, and what the allocator gives at no cost.
 const ALIGNMENT: usize = 8;
+
+/// The alignment of a large block. A vector that straddles two cache lines takes two accesses.
+const CACHE_LINE: usize = 64;
+
+/// The most arrays that one block remembers having been transformed into.
+const MAX_DERIVED: usize = 32;
+
+/// Names a transform of some elements: which they are, and the transform's parameters.
+type DerivedKey = (Layout, [usize; 2]);
 
 thread_local! {
     static ALLOCATED: Cell<usize> = const { Cell::new(0) };
@@ -22,13 +33,18 @@ pub fn allocated_bytes() -> usize {
 pub struct Memory {
     start: NonNull<u8>,
     block: alloc::Layout,
+    derived: Cell<Vec<(DerivedKey, Option<Rc<Memory>>)>>,
 }
 
 impl Memory {
+    /// A block of at least this many elements starts on a cache line.
+    pub(super) const ALIGNED_FROM: usize = 256;
+
     /// Room for `len` elements, whose values are unspecified.
     pub fn allocate(dtype: DType, len: usize) -> Result<Self> {
+        let alignment = if len < Self::ALIGNED_FROM { ALIGNMENT } else { CACHE_LINE };
         let block =
-            len.checked_mul(dtype.width()).and_then(|size| alloc::Layout::from_size_align(size, ALIGNMENT).ok());
+            len.checked_mul(dtype.width()).and_then(|size| alloc::Layout::from_size_align(size, alignment).ok());
         let memory = block.and_then(|block| {
             let start = match block.size() {
                 0 => NonNull::<u64>::dangling().cast(),
@@ -36,7 +52,7 @@ impl Memory {
                 _ => NonNull::new(unsafe { alloc::alloc(block) })?,
             };
             ALLOCATED.set(ALLOCATED.get() + block.size());
-            Some(Self { start, block })
+            Some(Self { start, block, derived: Cell::default() })
         });
         match memory {
             Some(memory) => Ok(memory),
@@ -59,6 +75,7 @@ impl Memory {
     /// The contents, for filling.
     pub fn as_mut_slice<T: bytemuck::Pod>(&mut self) -> &mut [T] {
         const { assert!(align_of::<T>() <= ALIGNMENT) };
+        self.forget_derived();
         // SAFETY: as in `as_slice`, and the borrow is exclusive.
         unsafe { std::slice::from_raw_parts_mut(self.as_ptr(), self.block.size() / size_of::<T>()) }
     }
@@ -66,6 +83,39 @@ impl Memory {
     /// The start of the block. A kernel may write through it while no slice of those elements is alive.
     pub(super) fn as_ptr<T>(&self) -> *mut T {
         self.start.as_ptr().cast()
+    }
+
+    /// What `make` computes from the contents, such as a transformed weight.
+    ///
+    /// It is kept from the second request until the next write, so weights that change at every step keep nothing.
+    pub(super) fn derived(&self, key: DerivedKey, make: &dyn Fn() -> Result<Self>) -> Result<Rc<Self>> {
+        let mut known = self.derived.take();
+        let derived = match known.iter_mut().find(|(other, _)| *other == key) {
+            Some((_, Some(kept))) => kept.clone(),
+            Some((_, slot)) => slot.insert(Rc::new(make()?)).clone(),
+            None => {
+                known.truncate(MAX_DERIVED - 1);
+                known.push((key, None));
+                Rc::new(make()?)
+            }
+        };
+        self.derived.set(known);
+        Ok(derived)
+    }
+
+    /// Drops what was derived from the contents. Whoever writes to them calls this.
+    pub(super) fn forget_derived(&self) {
+        self.derived.take();
+    }
+}
+
+impl Array {
+    /// The memory of a CPU kernel's operand that is not virtual.
+    pub(super) fn memory(&self) -> &Memory {
+        match &self.buffer.storage {
+            Storage::Cpu(memory) => memory,
+            _ => unreachable!("the operand is in main memory"),
+        }
     }
 }
 
