@@ -1,0 +1,70 @@
+// How the sweep calls each op: a function from a set of operands (see every-op.mjs) to the arguments.
+// A call that reads `dim` is timed along each dim.
+
+const each = (names, call) => Object.fromEntries(names.split(/\s+/).map((name) => [name, call]));
+
+export const CALLS = {
+  ...each(
+    `abs acos asin atan ceil cos cosh erf exp expm1 floor frac log log10 log1p log2 neg reciprocal round rsqrt sign sin
+    sinh sqrt square tan tanh trunc isnan isinf isfinite logicalNot relu leakyRelu elu gelu silu sigmoid softplus
+    flatten squeeze t tril triu diagonal trace clone contiguous dropout bernoulli zerosLike onesLike`,
+    ({ x }) => [x],
+  ),
+  ...each(
+    `add sub mul div pow remainder atan2 maximum minimum eq ne ge gt le lt logicalAnd logicalOr matmul
+    mseLoss l1Loss huberLoss binaryCrossEntropyWithLogits klDiv linear`,
+    ({ x, y }) => [x, y],
+  ),
+  ...each(
+    "sum mean prod max min argmax argmin any all std var norm normalize sort argsort softmax logSoftmax",
+    ({ x, dim }) => [x, { dim }],
+  ),
+  ...each("logsumexp cumsum unsqueeze", ({ x, dim }) => [x, dim]),
+  ...each("cat stack", ({ x, y, dim }) => [[x, y], { dim }]),
+  ...each("split chunk repeatInterleave topk", ({ x, dim }) => [x, 2, { dim }]),
+  ...each("det slogdet inv cholesky", ({ definite }) => [definite]),
+  ...each("crossEntropy nllLoss", ({ x, labels }) => [x, labels]),
+  ...each("conv2d convTranspose2d", ({ images, filters }) => [images, filters]),
+  ...each("maxPool2d avgPool2d adaptiveAvgPool2d", ({ images }) => [images, 2]),
+  ...each("zeros ones rand randn", ({ size }) => [[size, size]]),
+  where: ({ mask, x, y }) => [mask, x, y],
+  clamp: ({ x }) => [x, { min: 0.3, max: 0.7 }],
+  maskedFill: ({ x, mask }) => [x, mask, 0],
+  addN: ({ x, y }) => [[x, y, x]],
+  reshape: ({ x }) => [x, [-1, 2]],
+  transpose: ({ x }) => [x, 0, 1],
+  permute: ({ x }) => [x, [1, 0]],
+  expand: ({ x, size }) => [x, [2, size, size]],
+  tile: ({ x }) => [x, [2, 2]],
+  flip: ({ x, dim }) => [x, [dim]],
+  roll: ({ x, dim }) => [x, [1], { dims: [dim] }],
+  pad: ({ x }) => [x, [1, 1, 1, 1]],
+  gather: ({ x, dim, indices }) => [x, dim, indices],
+  indexSelect: ({ x, dim, labels }) => [x, dim, labels],
+  indexExclude: ({ x, dim }) => [x, dim, [1]],
+  take: ({ x, indices }) => [x, indices],
+  scatterAdd: ({ x, dim, indices, y }) => [x, dim, indices, y],
+  oneHot: ({ labels, size }) => [labels, { numClasses: size }],
+  embedding: ({ labels, x }) => [labels, x],
+  slice: ({ x }) => [x, [1, null], [null, null, 2]],
+  setSlice: ({ x, vector }) => [x, vector.slice([0, x.shape[1]]), 1],
+  setdiff1d: ({ indices, labels }) => [indices.flatten(), labels],
+  outer: ({ vector, size }) => [vector.slice([0, size]), vector.slice([0, size])],
+  dot: ({ vector }) => [vector, vector],
+  addmm: ({ x, y }) => [y, x, y],
+  einsum: ({ x, y }) => ["ij,ij->i", x, y],
+  tensordot: ({ x, y }) => [x, y],
+  solve: ({ definite, y }) => [definite, y],
+  conv1d: ({ images, filters }) => [images.flatten({ startDim: 2 }), filters.flatten({ startDim: 2 })],
+  interpolate: ({ images }) => [images, { scaleFactor: 2, mode: "bilinear" }],
+  batchNorm: ({ images }) => [images, null, null, { training: true }],
+  layerNorm: ({ x, size }) => [x, [size]],
+  groupNorm: ({ images }) => [images, 2],
+  scaledDotProductAttention: ({ images }) => [images, images, images],
+  eye: ({ size }) => [size],
+  linspace: ({ size }) => [0, 1, size * size],
+  ...each("arange randperm", ({ size }) => [size * size]),
+  multinomial: ({ x }) => [x, 1],
+  loadNpy: ({ npy }) => [npy],
+  loadSafetensors: ({ safetensors }) => [safetensors],
+};
