@@ -1,10 +1,14 @@
 // Fetches, compiles and instantiates the engine.
 
 import { type Binary, bestBinary, binaryUrl } from "./binaries.ts";
+import { nodeModule } from "./node.ts";
+import { defaultThreads, sharesMemory, startThreads } from "./threads.ts";
 import { type Exports, type Glue, glues } from "./wasm/glue.ts";
 
+const MAX_THREADS = 128;
+
 export interface LoadOptions {
-  /** How many threads CPU kernels may use. The default is every core on a cross-origin-isolated page, or else 1. */
+  /** How many threads CPU kernels may use. The default is the cores, up to 8, where cross-origin isolated, or else 1. */
   threads?: number;
   /** The binary to run in place of the fastest one: its name, its URL, its bytes or its compiled module. */
   wasm?: Binary | (string & {}) | URL | BufferSource | WebAssembly.Module;
@@ -21,22 +25,28 @@ export interface Engine {
 }
 
 /** Starts the engine. Call it once. */
-export async function load({ threads = 1, wasm }: LoadOptions = {}): Promise<Engine> {
-  const module = await compile(wasm ?? bestBinary({ threads: threads > 1 }));
+export async function load({ threads = defaultThreads(), wasm }: LoadOptions = {}): Promise<Engine> {
+  if (!Number.isInteger(threads) || threads < 1 || threads > MAX_THREADS) {
+    throw new Error(`threads must be a whole number from 1 to ${MAX_THREADS}, got ${String(threads)}`);
+  }
+  const module = await compile(wasm ?? bestBinary({ threads: threads > 1 && sharesMemory() }));
   const binary = nameOf(module);
+  const threaded = binary.endsWith("threads");
+  if (threaded && !sharesMemory())
+    throw new Error(`${binary} needs shared memory, and so a cross-origin-isolated page`);
   const glue = glues[binary] as Glue;
   const exports = await glue.default({ module_or_path: module });
-  return { glue, exports, binary, threads: 1 };
+  return { glue, exports, binary, threads: threaded ? await startThreads(module, exports, threads) : 1 };
 }
 
 async function compile(wasm: NonNullable<LoadOptions["wasm"]>): Promise<WebAssembly.Module> {
   if (typeof wasm === "string" && /^[\w-]+$/.test(wasm)) return compile(binaryUrl(wasm as Binary));
   if (wasm instanceof WebAssembly.Module && !(wasm instanceof URL)) return wasm;
   if (typeof wasm !== "string" && !(wasm instanceof URL)) return WebAssembly.compile(wasm as BufferSource);
-  if (String(wasm).startsWith("file:") && "process" in globalThis) {
-    // Node's fetch refuses files. Bundlers do not follow getBuiltinModule, as they would an import.
-    const files = (globalThis as unknown as NodeGlobals).process.getBuiltinModule("node:fs/promises");
-    return WebAssembly.compile(await files.readFile(new URL(wasm)));
+  // Node's fetch refuses files, so there anything without a scheme is a path.
+  const files = nodeModule("node:fs/promises");
+  if (files && !/^(https?|data|blob):/.test(String(wasm))) {
+    return WebAssembly.compile(await files.readFile(String(wasm).startsWith("file:") ? new URL(wasm) : wasm));
   }
   const response = await fetch(wasm);
   if (!response.ok) throw new Error(`fetching ${wasm} gave status ${response.status}`);
@@ -51,8 +61,4 @@ function nameOf(module: WebAssembly.Module): Binary {
   const name = new TextDecoder().decode(WebAssembly.Module.customSections(module, "gradlens")[0]);
   if (!Object.hasOwn(glues, name)) throw new Error("this WebAssembly module is not one of gradlens's binaries");
   return name as Binary;
-}
-
-interface NodeGlobals {
-  process: { getBuiltinModule(name: "node:fs/promises"): { readFile(file: URL): Promise<BufferSource> } };
 }

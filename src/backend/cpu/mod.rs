@@ -2,6 +2,8 @@
 
 mod memory;
 pub mod parallel;
+#[cfg(all(feature = "threads", target_arch = "wasm32"))]
+pub(crate) mod pool;
 pub mod simd;
 
 pub use memory::{Memory, allocated_bytes};

@@ -2,7 +2,9 @@
 
 /// The number of threads that [`for_each`] can use.
 pub fn threads() -> usize {
-    #[cfg(feature = "threads")]
+    #[cfg(all(feature = "threads", target_arch = "wasm32"))]
+    return super::pool::threads();
+    #[cfg(all(feature = "threads", not(target_arch = "wasm32")))]
     return rayon::current_num_threads();
     #[cfg(not(feature = "threads"))]
     1
@@ -14,8 +16,13 @@ pub fn threads() -> usize {
 pub fn for_each(count: usize, task: &(dyn Fn(usize) + Sync)) {
     #[cfg(feature = "threads")]
     if count > 1 && threads() > 1 {
-        use rayon::prelude::*;
-        return (0..count).into_par_iter().for_each(task);
+        #[cfg(target_arch = "wasm32")]
+        return super::pool::for_each(count, task);
+        #[cfg(not(target_arch = "wasm32"))]
+        {
+            use rayon::prelude::*;
+            return (0..count).into_par_iter().for_each(task);
+        }
     }
     (0..count).for_each(task);
 }
