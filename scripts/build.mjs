@@ -1,8 +1,8 @@
 // Builds the package into pkg/dist and the playground into www/dist.
 //
-//   --quick      one barely optimised simd128 binary, with no minifying, type declarations or site
-//   --only NAME  just this binary (may be repeated), with no type declarations or site
-//   --no-site    the whole package, but not the playground
+//   --quick            one barely optimised simd128 binary, with no minifying, type declarations or site
+//   --only NAME        just this binary (may be repeated), with no type declarations or site
+//   --site, --no-site  whether to build the playground, whatever else is built
 
 import { existsSync } from "node:fs";
 import { parseArgs } from "node:util";
@@ -15,7 +15,8 @@ import { unlessUnchanged } from "./lib/stamps.mjs";
 const DOWNLOAD_BUDGET_KB = 300;
 
 const { values: options } = parseArgs({
-  options: { quick: { type: "boolean" }, only: { type: "string", multiple: true }, "no-site": { type: "boolean" } },
+  options: { quick: { type: "boolean" }, only: { type: "string", multiple: true }, site: { type: "boolean" } },
+  allowNegative: true,
 });
 const names = options.only ?? (options.quick ? ["simd128"] : BINARIES);
 const complete = !options.quick && !options.only;
@@ -28,7 +29,7 @@ const binaries = new Map();
 for (const name of names) binaries.set(name, await buildBinary(name, options.quick ? "quick" : "release"));
 await bundle(binaries, { minify: !options.quick });
 if (complete) declareTypes();
-if (complete && !options["no-site"] && existsSync("www")) run(["vite", "build", "www", "--logLevel", "warn"]);
+if ((options.site ?? complete) && existsSync("www")) run(["vite", "build", "www", "--logLevel", "warn"]);
 if (!options.quick && existsSync("pkg/dist/index.js")) printDownload();
 
 /** Writes each op's JavaScript function, method and type from its declaration in Rust. */

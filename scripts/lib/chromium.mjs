@@ -9,11 +9,20 @@ const WEBGPU = ["--enable-unsafe-webgpu", "--enable-features=Vulkan"];
 export const SOFTWARE_WEBGPU = [...QUIET, ...WEBGPU, "--use-webgpu-adapter=swiftshader"];
 
 /** @type {Record<string, string[]>} */
-const ARGUMENTS = { software: SOFTWARE_WEBGPU, hardware: [...QUIET, ...WEBGPU], none: [...QUIET, "--disable-gpu"] };
+const ARGUMENTS = {
+  software: SOFTWARE_WEBGPU,
+  hardware: [...QUIET, ...WEBGPU, ...(process.platform === "linux" ? ["--use-angle=vulkan"] : [])],
+  none: [...QUIET, "--disable-gpu"],
+};
 
 /** The browser that the environment variable CHROMIUM names, or else one on PATH. */
 export function findChromium() {
   return process.env.CHROMIUM ?? which("chromium", "chromium-browser", "google-chrome");
+}
+
+/** The driver that the environment variable CHROMEDRIVER names, or else the one on PATH. */
+export function findChromedriver() {
+  return process.env.CHROMEDRIVER ?? which("chromedriver");
 }
 
 /** @param {{ gpu?: "software" | "hardware" | "none", args?: string[] }} [options] */

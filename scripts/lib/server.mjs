@@ -1,5 +1,6 @@
 // A static file server on the loopback interface, for the playground, the tests and the benchmark.
 
+import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import path from "node:path";
@@ -23,13 +24,14 @@ export const ISOLATED = {
 };
 
 /**
- * Serves a folder on a free port. The `url` that it returns ends with a slash.
+ * Serves a folder on `port`, or else a free one. The `url` that it returns ends with a slash.
  * @param {string} folder
  * @param {object} [options]
+ * @param {number} [options.port]
  * @param {string} [options.base] The path under which the folder appears, such as "/lab/".
  * @param {Record<string, string>} [options.headers] Sent with every file.
  */
-export async function serve(folder, { base = "/", headers = {} } = {}) {
+export async function serve(folder, { port = 0, base = "/", headers = {} } = {}) {
   const server = createServer(async (request, response) => {
     try {
       const wanted = path.posix.normalize(decodeURIComponent(String(request.url).split("?")[0]));
@@ -42,7 +44,7 @@ export async function serve(folder, { base = "/", headers = {} } = {}) {
       response.writeHead(404).end("not found");
     }
   });
-  await new Promise((resolve) => server.listen(0, "127.0.0.1", () => resolve(undefined)));
-  const { port } = /** @type {import("node:net").AddressInfo} */ (server.address());
-  return { url: `http://127.0.0.1:${port}${base}`, close: () => server.close().closeAllConnections() };
+  await once(server.listen(port, "127.0.0.1"), "listening");
+  const address = /** @type {import("node:net").AddressInfo} */ (server.address());
+  return { url: `http://127.0.0.1:${address.port}${base}`, close: () => server.close().closeAllConnections() };
 }

@@ -1,8 +1,9 @@
 // Installs whatever the build and the tests need and this machine lacks, and puts it on PATH.
 
-import { existsSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import path from "node:path";
+import { findChromedriver, findChromium } from "./chromium.mjs";
 import { attempt, fail, outputOf, prependToPath, ROOT, run, which } from "./shell.mjs";
 
 export const WASM_TARGET = "wasm32-unknown-unknown";
@@ -58,4 +59,40 @@ function setUpWasmBindgen() {
     run(["cargo", "install", "--locked", "--root", home, `wasm-bindgen-cli@${version}`]);
   }
   prependToPath(path.join(home, "bin"));
+}
+
+export function setUpBrowser() {
+  if (findChromium() && findChromedriver()) return;
+  installFromDebian(
+    ["chromium", "chromium-driver"],
+    "The tests need Chromium and its driver: put them on PATH, or set CHROMIUM and CHROMEDRIVER.",
+  );
+}
+
+/** On Linux, native wgpu needs a Vulkan driver. Mesa's includes one that needs no GPU. */
+export function setUpVulkan() {
+  const hasDriver = ["/usr/share", "/etc"]
+    .map((folder) => path.join(folder, "vulkan/icd.d"))
+    .some((folder) => existsSync(folder) && readdirSync(folder).length > 0);
+  if (process.platform !== "linux" || hasDriver) return;
+  installFromDebian(["mesa-vulkan-drivers", "libvulkan1"], "The native GPU tests need a Vulkan driver.");
+}
+
+/** The linters that `.ci/run` calls. conda-forge's toolchain comes with both. */
+export function setUpRustLinters() {
+  const present = ["fmt", "clippy"].every((tool) => attempt(["cargo", tool, "--version"], { stdio: "ignore" }));
+  if (!present) run(["rustup", "component", "add", "rustfmt", "clippy"]);
+}
+
+/**
+ * Installs system packages when running as root with apt, as in a container, and otherwise says what to install.
+ * @param {string[]} packages
+ * @param {string} need
+ */
+function installFromDebian(packages, need) {
+  if (process.getuid?.() !== 0 || !which("apt-get")) fail(`${need}\nOn Debian: apt-get install ${packages.join(" ")}`);
+  run(["apt-get", "update"]);
+  run(["apt-get", "install", "--yes", "--no-install-recommends", ...packages], {
+    env: { DEBIAN_FRONTEND: "noninteractive" },
+  });
 }

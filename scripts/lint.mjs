@@ -1,0 +1,20 @@
+// Checks formatting, lints and types. It builds the package first, since the source imports generated files.
+
+import { cargoFor } from "./lib/binaries.mjs";
+import { setUpBuild, setUpRustLinters } from "./lib/setup.mjs";
+import { run } from "./lib/shell.mjs";
+
+const STRICT = ["--", "-D", "warnings"];
+
+setUpBuild();
+setUpRustLinters();
+run(["cargo", "fmt", "--check"]);
+run(["biome", "ci", "--error-on-warnings"]);
+
+run(["cargo", "clippy", "--all-targets", "--all-features", ...STRICT]);
+run(["cargo", "clippy", "--no-default-features", ...STRICT]);
+cargoFor("simd128", ["clippy", "--lib", "--tests", ...STRICT]);
+cargoFor("relaxed-threads", ["clippy", ...STRICT]);
+
+run([process.execPath, "scripts/build.mjs", "--no-site"]);
+for (const project of [".", "www", "scripts"]) run(["tsc", "--project", project]);
