@@ -9,6 +9,12 @@ use crate::layout::Element;
 /// The numbers in a vector. It is the same for every dtype, so a `float64` vector takes two registers.
 pub const LANES: usize = 4;
 
+/// Where vectors start that cover `len` elements, at least [`LANES`] of them. The last may overlap the one before.
+#[inline(always)]
+pub fn vector_starts(len: usize) -> impl Iterator<Item = usize> {
+    (0..len.div_ceil(LANES)).map(move |vector| (vector * LANES).min(len - LANES))
+}
+
 /// An element type that has a vector type.
 pub trait Number: Element {
     /// [`LANES`] of these numbers.
@@ -27,6 +33,43 @@ pub trait Vector: bytemuck::Pod + Send + Sync + Add<Output = Self> + Sub<Output 
     #[inline(always)]
     fn madd(self, factor: Self, addend: Self) -> Self {
         self * factor + addend
+    }
+
+    /// `value`, converted, in every lane.
+    #[inline(always)]
+    fn filled(value: f64) -> Self {
+        Self::splat(Element::from_f64(value))
+    }
+
+    /// `floor` where that is greater, and otherwise `self`, so a NaN in `self` stays. It is one instruction on x86,
+    /// where WebAssembly's `max` is eight.
+    fn at_least(self, floor: Self) -> Self;
+
+    /// As [`Self::at_least`], the other way.
+    fn at_most(self, ceiling: Self) -> Self;
+
+    /// `self`, or NaN where `other` is NaN.
+    fn or_nan(self, other: Self) -> Self;
+
+    /// The greater of each pair of lanes, or NaN if either is.
+    #[inline(always)]
+    fn maximum(self, other: Self) -> Self {
+        self.at_least(other).or_nan(other)
+    }
+
+    /// The lesser of each pair of lanes, or NaN if either is.
+    #[inline(always)]
+    fn minimum(self, other: Self) -> Self {
+        self.at_most(other).or_nan(other)
+    }
+
+    /// All of the lanes combined, in every lane.
+    #[inline(always)]
+    fn across(self, combine: impl Fn(Self, Self) -> Self) -> Self {
+        let [a, b, c, d] = self.lanes();
+        let pairs = combine(self, Self::from_lanes([c, d, a, b]));
+        let [a, b, c, d] = pairs.lanes();
+        combine(pairs, Self::from_lanes([b, a, d, c]))
     }
 
     /// The columns of the square that has these rows.
@@ -56,6 +99,26 @@ pub trait Vector: bytemuck::Pod + Send + Sync + Add<Output = Self> + Sub<Output 
     unsafe fn load(source: *const Self::Scalar) -> Self {
         // SAFETY: the caller's promise.
         unsafe { source.cast::<Self>().read_unaligned() }
+    }
+
+    /// Reads numbers that are `step` apart.
+    ///
+    /// # Safety
+    /// Those [`LANES`] elements are readable.
+    #[inline(always)]
+    unsafe fn gather(source: *const Self::Scalar, step: isize) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe { Self::from_lanes([*source, *source.offset(step), *source.offset(2 * step), *source.offset(3 * step)]) }
+    }
+
+    /// Writes numbers `step` apart.
+    ///
+    /// # Safety
+    /// Those [`LANES`] elements are writable.
+    #[inline(always)]
+    unsafe fn scatter(self, target: *mut Self::Scalar, step: isize) {
+        // SAFETY: the caller's promise.
+        unsafe { [*target, *target.offset(step), *target.offset(2 * step), *target.offset(3 * step)] = self.lanes() }
     }
 
     /// Writes adjacent numbers.
@@ -88,9 +151,46 @@ macro_rules! vector {
     };
 }
 
-vector!(i32, i32x4);
-vector!(f64, f64x4);
+macro_rules! float_vector {
+    ($scalar:ty, $vector:ty $(, $method:item)*) => {
+        vector!(
+            $scalar,
+            $vector,
+            #[inline(always)]
+            fn at_least(self, floor: Self) -> Self {
+                if cfg!(target_feature = "simd128") { self.fast_max(floor) } else { self.simd_lt(floor).select(floor, self) }
+            },
+            #[inline(always)]
+            fn at_most(self, ceiling: Self) -> Self {
+                if cfg!(target_feature = "simd128") { self.fast_min(ceiling) } else { ceiling.simd_lt(self).select(ceiling, self) }
+            },
+            #[inline(always)]
+            fn or_nan(self, other: Self) -> Self {
+                self | other.is_nan()
+            }
+            $(, $method)*
+        );
+    };
+}
+
 vector!(
+    i32,
+    i32x4,
+    #[inline(always)]
+    fn at_least(self, floor: Self) -> Self {
+        self.max(floor)
+    },
+    #[inline(always)]
+    fn at_most(self, ceiling: Self) -> Self {
+        self.min(ceiling)
+    },
+    #[inline(always)]
+    fn or_nan(self, _: Self) -> Self {
+        self
+    }
+);
+float_vector!(f64, f64x4);
+float_vector!(
     f32,
     f32x4,
     #[inline(always)]

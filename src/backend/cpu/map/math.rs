@@ -1,0 +1,215 @@
+//! Vectorised `float32` functions, each with a relative error under 1e-6.
+//!
+//! Each function here returns a closure that holds its constants, to be made once outside a loop. The polynomials are
+//! minimax fits for relative error on the intervals that are given, lowest power first.
+
+use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LOG2_E};
+
+use bytemuck::cast;
+
+use crate::backend::cpu::simd::{Vector, f32x4, i32x4};
+
+/// Adding this to a float under 2²² rounds it to a whole number, which then sits in the low bits of the sum.
+const ROUNDER: f32 = 12_582_912.0;
+const MANTISSA_BITS: u32 = 23;
+/// ln 2 as the sum of two floats, the first so short that its product with any exponent is exact.
+const LN_2: [f32; 2] = [0.693_145_75, 1.428_606_8e-6];
+
+/// Vectors that the optimiser cannot see through. V8 rebuilds a literal vector from integers at each use, even within a
+/// loop, whereas these stay in registers.
+#[inline(always)]
+pub fn constants<const N: usize>(values: &'static [f32; N]) -> [f32x4; N] {
+    let values = std::hint::black_box(values);
+    let mut vectors = [f32x4::ZERO; N];
+    for i in 0..N {
+        vectors[i] = f32x4::splat(values[i]);
+    }
+    vectors
+}
+
+#[inline(always)]
+fn polynomial<const N: usize>(x: f32x4, coefficients: &[f32x4; N]) -> f32x4 {
+    let mut sum = coefficients[N - 1];
+    for i in (0..N - 1).rev() {
+        sum = sum.madd(x, coefficients[i]);
+    }
+    sum
+}
+
+/// The power of two whose biased exponent is in the low bits of `exponent`.
+#[inline(always)]
+fn power_of_two(exponent: i32x4) -> f32x4 {
+    cast(exponent << MANTISSA_BITS)
+}
+
+/// Splits `x` into `k ln 2 + r` with `|r| ≤ ln 2 / 2`, giving `k + BIAS` in the low bits of a word, and `r`.
+#[inline(always)]
+fn split_by_ln_2<const BIAS: u8>() -> impl Fn(f32x4) -> (i32x4, f32x4) {
+    let [log2_e, rounder, high, low] = constants(&const { [LOG2_E, ROUNDER + BIAS as f32, -LN_2[0], -LN_2[1]] });
+    #[inline(always)]
+    move |x| {
+        let rounded = x.madd(log2_e, rounder);
+        let k = rounded - rounder;
+        (cast(rounded), k.madd(low, k.madd(high, x)))
+    }
+}
+
+/// eʳ for `|r| ≤ ln 2 / 2`.
+const EXP: [f32; 6] = [1.0, 0.999_999_7, 0.499_991_48, 0.166_676_37, 0.041_898_098, 0.008_290_283];
+
+#[inline(always)]
+pub fn exp() -> impl Fn(f32x4) -> f32x4 {
+    let (split, series, [least, most]) = (split_by_ln_2::<254>(), constants(&EXP), constants(&[-105.0, 89.0]));
+    #[inline(always)]
+    move |x| {
+        let (k, r) = split(x.at_least(least).at_most(most));
+        // 2ᵏ is applied in two halves, so that subnormal and infinite results come about by rounding.
+        let half: i32x4 = k >> 1;
+        polynomial(r, &series) * power_of_two(half) * power_of_two(k - half)
+    }
+}
+
+/// A quicker `exp` for arguments up to 89, which gives 0 for results under 1e-38 and infinity for those over 2e38.
+#[inline(always)]
+pub fn bounded_exp() -> impl Fn(f32x4) -> f32x4 {
+    let (split, series, [least]) = (split_by_ln_2::<127>(), constants(&EXP), constants(&[-88.0]));
+    #[inline(always)]
+    move |x| {
+        let (k, r) = split(x.at_least(least));
+        polynomial(r, &series) * power_of_two(k)
+    }
+}
+
+#[inline(always)]
+pub fn sigmoid() -> impl Fn(f32x4) -> f32x4 {
+    let (exp, [zero, one, most]) = (bounded_exp(), constants(&[0.0, 1.0, 89.0]));
+    #[inline(always)]
+    move |x| one / (one + exp((zero - x).at_most(most)))
+}
+
+#[inline(always)]
+pub fn expm1() -> impl Fn(f32x4) -> f32x4 {
+    let (split, [least, most, half]) = (split_by_ln_2::<126>(), constants(&[-20.0, 89.0, 0.5]));
+    // (eʳ - 1 - r) / r² for |r| ≤ ln 2 / 2.
+    let series = constants(&[0.499_999_97, 0.166_665_43, 0.041_667_2, 0.008_366_538, 0.001_388_251_8]);
+    #[inline(always)]
+    move |x| {
+        let (k, r) = split(x.at_least(least).at_most(most));
+        // Half of 2ᵏ is finite wherever the result is.
+        let scale = power_of_two(k);
+        let halved = polynomial(r, &series).madd(r * r, r).madd(scale, scale - half);
+        halved + halved
+    }
+}
+
+/// `sinh` or `cosh`, by way of `e^(|x|/2)`, which does not overflow before they do.
+#[inline(always)]
+pub fn hyperbolic<const SINE: bool>() -> impl Fn(f32x4) -> f32x4 {
+    let (expm1, [half, one, most]) = (expm1(), constants(&[0.5, 1.0, 50.0]));
+    #[inline(always)]
+    move |x| {
+        let excess = expm1((x.abs() * half).at_most(most));
+        let root = excess + one;
+        let twice_sinh = excess + excess / root;
+        if SINE {
+            (twice_sinh * half * (root + one / root)).copysign(x)
+        } else {
+            (twice_sinh * half).madd(twice_sinh, one)
+        }
+    }
+}
+
+#[inline(always)]
+pub fn log() -> impl Fn(f32x4) -> f32x4 {
+    let [one, least_normal, lift, lift_exponent, root_half, high, low] =
+        constants(&[1.0, f32::MIN_POSITIVE, 8_388_608.0, MANTISSA_BITS as f32, FRAC_1_SQRT_2, LN_2[0], LN_2[1]]);
+    let [zero, infinity, minus_infinity] = constants(&[0.0, f32::INFINITY, f32::NEG_INFINITY]);
+    // (ln(1 + f) - f) / f² for 1 + f from √½ to √2.
+    let series = constants(&[
+        -0.499_999_9,
+        0.333_339_5,
+        -0.250_017_64,
+        0.199_620_25,
+        -0.165_702_64,
+        0.149_182_63,
+        -0.143_096_2,
+        0.087_367_18,
+    ]);
+    #[inline(always)]
+    move |x| {
+        let subnormal = x.simd_lt(least_normal);
+        let bits: i32x4 = cast(subnormal.select(x * lift, x));
+        let k: i32x4 = (bits - cast::<_, i32x4>(root_half)) >> MANTISSA_BITS;
+        let f = cast::<i32x4, f32x4>(bits - (k << MANTISSA_BITS)) - one;
+        let k = k.round_float() - (subnormal & lift_exponent);
+        let y = k.madd(high, polynomial(f, &series).madd(f * f, k * low) + f);
+        // A mask that is true has the bits of a NaN.
+        x.simd_lt(infinity).select(x.simd_eq(zero).select(minus_infinity, y | x.simd_lt(zero)), x)
+    }
+}
+
+#[inline(always)]
+pub fn log1p() -> impl Fn(f32x4) -> f32x4 {
+    let (log, [one]) = (log(), constants(&[1.0]));
+    #[inline(always)]
+    move |x| {
+        let sum = one + x;
+        // What the sum rounded away, times the slope. It is NaN where the logarithm is infinite.
+        let lost = (x - (sum - one)) / sum;
+        log(sum) + (lost & lost.simd_eq(lost))
+    }
+}
+
+/// `x · p(x²) / q(x²)`, held within ±1, for a fit that has passed 1 by the time `x` reaches `bounds[1]`.
+#[inline(always)]
+fn saturating<const N: usize>(p: [f32x4; N], q: [f32x4; N], bounds: [f32x4; 2]) -> impl Fn(f32x4) -> f32x4 {
+    let [minus_one] = constants(&[-1.0]);
+    #[inline(always)]
+    move |x| {
+        let x = x.at_least(bounds[0]).at_most(bounds[1]);
+        let square = x * x;
+        (polynomial(square, &p) * x / polynomial(square, &q)).at_least(minus_one).at_most(q[0])
+    }
+}
+
+#[inline(always)]
+pub fn tanh() -> impl Fn(f32x4) -> f32x4 {
+    // Fitted up to 9, from where the function rounds to 1.
+    let p = constants(&[1.0, 0.133_810_27, 0.003_495_589_4, 2.060_910_3e-5, 1.335_468_9e-8]);
+    let q = constants(&[1.0, 0.467_143_42, 0.025_876_988, 0.000_328_563_68, 7.776_57e-7]);
+    saturating(p, q, constants(&[-12.0, 12.0]))
+}
+
+#[inline(always)]
+pub fn erf() -> impl Fn(f32x4) -> f32x4 {
+    // Fitted up to 4, from where the function rounds to 1.
+    let p = constants(&[1.128_379_1, 0.193_546_2, 0.053_101_91, 0.003_883_396, 0.000_284_567_53, 1.986_779_8e-6]);
+    let q = constants(&[1.0, 0.504_858_43, 0.115_350_48, 0.015_207_355, 0.001_185_584_6, 3.742_023_5e-5]);
+    saturating(p, q, constants(&[-5.0, 5.0]))
+}
+
+/// The sine, or the cosine as the sine a quarter turn on.
+#[inline(always)]
+pub fn wave<const COSINE: bool>() -> impl Fn(f32x4) -> f32x4 {
+    let [inverse_pi, rounder, half, limit] = constants(&[FRAC_1_PI, ROUNDER, 0.5, 8192.0]);
+    // -π in parts so short that, for arguments within the limit, all but the last multiply exactly.
+    let minus_pi = constants(&[-3.140_625, -9.670_258e-4, -6.277_114e-7, -1.215_420_1e-10]);
+    // (sin r / r - 1) / r² in r², for |r| ≤ π / 2.
+    let series = constants(&[-0.166_666_6, 0.008_333_062, -0.000_198_092_76, 2.605_017_2e-6]);
+    #[inline(always)]
+    move |x| {
+        let rounded = if COSINE { x.madd(inverse_pi, half) + rounder } else { x.madd(inverse_pi, rounder) };
+        let half_turns = if COSINE { rounded - rounder - half } else { rounded - rounder };
+        let r = minus_pi.iter().fold(x, |r, &part| half_turns.madd(part, r));
+        let square = r * r;
+        let y = polynomial(square, &series).madd(square * r, r) ^ cast::<i32x4, f32x4>(cast::<_, i32x4>(rounded) << 31);
+        let far = x.abs().simd_gt(limit);
+        if far.any() { far.select(by_lane(x, if COSINE { f64::cos } else { f64::sin }), y) } else { y }
+    }
+}
+
+#[cold]
+#[inline(never)]
+fn by_lane(x: f32x4, function: fn(f64) -> f64) -> f32x4 {
+    f32x4::from_lanes(x.lanes().map(|x| function(x.into()) as f32))
+}
