@@ -215,7 +215,7 @@ unsafe fn power_f32(run: &Run) {
         Some(-0.5) => unary_f32(Unary::Rsqrt),
         Some(-1.0) => plain!(f32x4, |x, _| f32x4::ONE / x),
         Some(-2.0) => plain!(f32x4, |x, _| f32x4::ONE / (x * x)),
-        _ => plain!(f32x4, |a, b| a.powf_simd(b)),
+        _ => plain!(f32x4, let power = math::power(); |a, b| power(a, b)),
     };
     // SAFETY: those loops take what this one does.
     unsafe { chosen(run) }

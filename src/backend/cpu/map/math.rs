@@ -3,7 +3,7 @@
 //! Each function here returns a closure that holds its constants, to be made once outside a loop. The polynomials are
 //! minimax fits for relative error on the intervals that are given, lowest power first.
 
-use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LOG2_E};
+use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use bytemuck::cast;
 
@@ -13,7 +13,7 @@ use crate::backend::cpu::simd::{Vector, f32x4, i32x4};
 const ROUNDER: f32 = 12_582_912.0;
 const MANTISSA_BITS: u32 = 23;
 /// ln 2 as the sum of two floats, the first so short that its product with any exponent is exact.
-const LN_2: [f32; 2] = [0.693_145_75, 1.428_606_8e-6];
+const LN_2_PARTS: [f32; 2] = [0.693_145_75, 1.428_606_8e-6];
 
 /// Vectors that the optimiser cannot see through. V8 rebuilds a literal vector from integers at each use, even within a
 /// loop, whereas these stay in registers.
@@ -42,10 +42,23 @@ fn power_of_two(exponent: i32x4) -> f32x4 {
     cast(exponent << MANTISSA_BITS)
 }
 
+/// `x` times 2ᵏ, from `k + 254`. It goes in two halves, so that subnormal and infinite results come about by rounding.
+#[inline(always)]
+fn times_power_of_two(x: f32x4, exponent: i32x4) -> f32x4 {
+    let half: i32x4 = exponent >> 1;
+    x * power_of_two(half) * power_of_two(exponent - half)
+}
+
+#[inline(always)]
+fn lowest_bit_as_sign(x: f32x4) -> f32x4 {
+    cast::<i32x4, _>(cast::<_, i32x4>(x) << 31)
+}
+
 /// Splits `x` into `k ln 2 + r` with `|r| ≤ ln 2 / 2`, giving `k + BIAS` in the low bits of a word, and `r`.
 #[inline(always)]
 fn split_by_ln_2<const BIAS: u8>() -> impl Fn(f32x4) -> (i32x4, f32x4) {
-    let [log2_e, rounder, high, low] = constants(&const { [LOG2_E, ROUNDER + BIAS as f32, -LN_2[0], -LN_2[1]] });
+    let [log2_e, rounder, high, low] =
+        constants(&const { [LOG2_E, ROUNDER + BIAS as f32, -LN_2_PARTS[0], -LN_2_PARTS[1]] });
     #[inline(always)]
     move |x| {
         let rounded = x.madd(log2_e, rounder);
@@ -63,9 +76,7 @@ pub fn exp() -> impl Fn(f32x4) -> f32x4 {
     #[inline(always)]
     move |x| {
         let (k, r) = split(x.at_least(least).at_most(most));
-        // 2ᵏ is applied in two halves, so that subnormal and infinite results come about by rounding.
-        let half: i32x4 = k >> 1;
-        polynomial(r, &series) * power_of_two(half) * power_of_two(k - half)
+        times_power_of_two(polynomial(r, &series), k)
     }
 }
 
@@ -119,11 +130,11 @@ pub fn hyperbolic<const SINE: bool>() -> impl Fn(f32x4) -> f32x4 {
     }
 }
 
+/// Splits the logarithm of a positive, finite `x` into `k ln 2 + r` with `|r| ≤ ln 2 / 2`.
 #[inline(always)]
-pub fn log() -> impl Fn(f32x4) -> f32x4 {
-    let [one, least_normal, lift, lift_exponent, root_half, high, low] =
-        constants(&[1.0, f32::MIN_POSITIVE, 8_388_608.0, MANTISSA_BITS as f32, FRAC_1_SQRT_2, LN_2[0], LN_2[1]]);
-    let [zero, infinity, minus_infinity] = constants(&[0.0, f32::INFINITY, f32::NEG_INFINITY]);
+fn split_logarithm() -> impl Fn(f32x4) -> (f32x4, f32x4) {
+    let [one, least_normal, lift, lift_exponent, root_half] =
+        constants(&[1.0, f32::MIN_POSITIVE, 8_388_608.0, MANTISSA_BITS as f32, FRAC_1_SQRT_2]);
     // (ln(1 + f) - f) / f² for 1 + f from √½ to √2.
     let series = constants(&[
         -0.499_999_9,
@@ -141,8 +152,18 @@ pub fn log() -> impl Fn(f32x4) -> f32x4 {
         let bits: i32x4 = cast(subnormal.select(x * lift, x));
         let k: i32x4 = (bits - cast::<_, i32x4>(root_half)) >> MANTISSA_BITS;
         let f = cast::<i32x4, f32x4>(bits - (k << MANTISSA_BITS)) - one;
-        let k = k.round_float() - (subnormal & lift_exponent);
-        let y = k.madd(high, polynomial(f, &series).madd(f * f, k * low) + f);
+        (k.round_float() - (subnormal & lift_exponent), polynomial(f, &series).madd(f * f, f))
+    }
+}
+
+#[inline(always)]
+pub fn log() -> impl Fn(f32x4) -> f32x4 {
+    let split = split_logarithm();
+    let [ln_2, zero, infinity, minus_infinity] = constants(&[LN_2, 0.0, f32::INFINITY, f32::NEG_INFINITY]);
+    #[inline(always)]
+    move |x| {
+        let (k, r) = split(x);
+        let y = k.madd(ln_2, r);
         // A mask that is true has the bits of a NaN.
         x.simd_lt(infinity).select(x.simd_eq(zero).select(minus_infinity, y | x.simd_lt(zero)), x)
     }
@@ -157,6 +178,29 @@ pub fn log1p() -> impl Fn(f32x4) -> f32x4 {
         // What the sum rounded away, times the slope. It is NaN where the logarithm is infinite.
         let lost = (x - (sum - one)) / sum;
         log(sum) + (lost & lost.simd_eq(lost))
+    }
+}
+
+#[inline(always)]
+pub fn power() -> impl Fn(f32x4, f32x4) -> f32x4 {
+    let (split, exp) = (split_logarithm(), bounded_exp());
+    let [ln_2, rounder, zero, infinity, limit, least, most, top_bits] =
+        constants(&const { [LN_2, ROUNDER, 0.0, f32::INFINITY, 8.0, -250.0, 250.0, f32::from_bits(!0xFFF)] });
+    #[inline(always)]
+    move |x, y| {
+        let magnitude = x.abs();
+        let (k, r) = split(magnitude);
+        // The whole part of `y k` is taken out exactly, so that no large number is rounded before the exponential.
+        let y_high = y & top_bits;
+        let whole = (y_high * k).round_ties_even();
+        let fraction = (y - y_high).madd(k, y_high * k - whole);
+        let exponent = cast::<_, i32x4>(whole.at_least(least).at_most(most) + rounder) + 254;
+        let value = times_power_of_two(exp(fraction.madd(ln_2, y * r)), exponent);
+        // A negative base gives NaN, unless the exponent is whole, when its lowest bit becomes the sign.
+        let (rounded, negative) = (y + rounder, x.simd_lt(zero));
+        let value = value | negative & (lowest_bit_as_sign(rounded) | y.simd_ne(rounded - rounder));
+        let ordinary = magnitude.simd_gt(zero) & magnitude.simd_lt(infinity) & y.abs().simd_le(limit);
+        if ordinary.all() { value } else { ordinary.select(value, by_lane(x, y, f64::powf)) }
     }
 }
 
@@ -193,7 +237,7 @@ pub fn erf() -> impl Fn(f32x4) -> f32x4 {
 pub fn wave<const COSINE: bool>() -> impl Fn(f32x4) -> f32x4 {
     let [inverse_pi, rounder, half, limit] = constants(&[FRAC_1_PI, ROUNDER, 0.5, 8192.0]);
     // -π in parts so short that, for arguments within the limit, all but the last multiply exactly.
-    let minus_pi = constants(&[-3.140_625, -9.670_258e-4, -6.277_114e-7, -1.215_420_1e-10]);
+    let minus_pi = constants(&[-3.140_625, -9.670_257_6e-4, -6.277_114e-7, -1.215_420_1e-10]);
     // (sin r / r - 1) / r² in r², for |r| ≤ π / 2.
     let series = constants(&[-0.166_666_6, 0.008_333_062, -0.000_198_092_76, 2.605_017_2e-6]);
     #[inline(always)]
@@ -202,14 +246,15 @@ pub fn wave<const COSINE: bool>() -> impl Fn(f32x4) -> f32x4 {
         let half_turns = if COSINE { rounded - rounder - half } else { rounded - rounder };
         let r = minus_pi.iter().fold(x, |r, &part| half_turns.madd(part, r));
         let square = r * r;
-        let y = polynomial(square, &series).madd(square * r, r) ^ cast::<i32x4, f32x4>(cast::<_, i32x4>(rounded) << 31);
+        let y = polynomial(square, &series).madd(square * r, r) ^ lowest_bit_as_sign(rounded);
         let far = x.abs().simd_gt(limit);
-        if far.any() { far.select(by_lane(x, if COSINE { f64::cos } else { f64::sin }), y) } else { y }
+        if far.any() { far.select(by_lane(x, x, |x, _| if COSINE { x.cos() } else { x.sin() }), y) } else { y }
     }
 }
 
+/// The slow way, for rare arguments.
 #[cold]
 #[inline(never)]
-fn by_lane(x: f32x4, function: fn(f64) -> f64) -> f32x4 {
-    f32x4::from_lanes(x.lanes().map(|x| function(x.into()) as f32))
+fn by_lane(x: f32x4, y: f32x4, function: fn(f64, f64) -> f64) -> f32x4 {
+    f32x4::from_lanes(std::array::from_fn(|lane| function(x.lanes()[lane].into(), y.lanes()[lane].into()) as f32))
 }
