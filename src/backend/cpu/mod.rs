@@ -1,8 +1,10 @@
 //! The CPU back end.
 
+mod conv;
 mod index;
 mod linalg;
 mod map;
+mod matmul;
 mod max_pool;
 mod memory;
 mod operand;
@@ -21,7 +23,7 @@ mod tiling;
 pub use memory::{Memory, allocated_bytes};
 
 use super::{Array, Kernel};
-use crate::layout::{Result, bail};
+use crate::layout::Result;
 
 /// Runs `kernel` on operands in main memory.
 pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()> {
@@ -37,7 +39,10 @@ pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()
         Kernel::Scan { product } => scan::run(*product, &inputs[0], output),
         Kernel::Softmax { log } => softmax::run(*log, &inputs[0], output),
         Kernel::Argsort { descending } => sort::run(*descending, &inputs[0], output)?,
-        Kernel::Matmul { .. } | Kernel::Conv { .. } => bail!(Device, "the CPU has no such kernel"),
+        Kernel::Matmul { epilogue } => matmul::run(epilogue.as_ref(), inputs, output)?,
+        Kernel::Conv { pass, window, groups, epilogue } => {
+            conv::run(*pass, *window, *groups, epilogue.as_ref(), inputs, output)?
+        }
         Kernel::MaxPool(window) => max_pool::pool(window, &inputs[0], outputs)?,
         Kernel::MaxUnpool(_) => max_pool::unpool(&inputs[0], &inputs[1], output)?,
         Kernel::Gather { dim } => index::gather(*dim, &inputs[0], &inputs[1], output)?,
