@@ -1,9 +1,11 @@
 //! Every primitive kernel against a plain twin, on seeded random shapes, layouts and values, on every device.
 
+mod convolution;
 mod functions;
 mod indexing;
 mod linalg;
 mod map;
+mod matmul;
 mod pooling;
 mod reduce;
 mod rows;
@@ -38,6 +40,8 @@ cases! {
     functions: unary_functions, binary_functions, shared_exponents, casts;
     reduce: reductions, reductions_of_expressions, long_reductions, long_sums_stay_accurate;
     rows: scans, softmax, argsort, random_numbers;
+    matmul: products, large_products, long_products_stay_accurate;
+    convolution: any_window, depthwise, large_layers, three_by_three, reused_weights;
     pooling: max_pool_and_unpool;
     indexing: gather_and_scatter_add, indices_out_of_range;
     linalg: lu, solve_triangular, cholesky;
