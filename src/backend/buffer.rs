@@ -72,6 +72,11 @@ impl Array {
         Self { buffer: self.buffer.clone(), layout }
     }
 
+    /// Whether this is all of its buffer, in row-major order.
+    pub fn is_whole(&self) -> bool {
+        self.layout.numel() == self.buffer.len && self.layout.offset == 0 && self.layout.is_contiguous()
+    }
+
     /// The size of each dim.
     pub fn shape(&self) -> &[usize] {
         &self.layout.shape

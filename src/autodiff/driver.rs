@@ -1,0 +1,178 @@
+//! The backward pass: prunes the graph, runs the rules in order, sums fan-out and undoes broadcasting.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use super::site::Site;
+use super::{custom, rules};
+use crate::graph::node::{Node, Record};
+use crate::graph::observer::notify;
+use crate::graph::{Tensor, Value, with_grad_enabled};
+use crate::layout::{Result, bail, ensure};
+
+/// What a pass is for, and what it leaves behind.
+pub struct Pass<'a> {
+    /// The nodes whose gradients are wanted. Without any, gradients are added to the `grad` of every leaf.
+    pub targets: Option<&'a [Rc<Node>]>,
+    pub retain_graph: bool,
+    pub create_graph: bool,
+}
+
+/// A node that the roots depend on.
+struct Visit {
+    node: Rc<Node>,
+    /// Whether its gradient is wanted, for itself or on the way to another.
+    needed: bool,
+    is_target: bool,
+    /// The sum of the contributions so far.
+    gradient: Option<Tensor>,
+}
+
+/// Visits, newest first, which puts every node before its inputs.
+struct Schedule(Vec<Visit>);
+
+impl Pass<'_> {
+    /// Sends each seed back from its node. Returns a gradient for each target that one reached.
+    pub fn run(&self, roots: Vec<(Rc<Node>, Tensor)>) -> Result<Vec<Option<Tensor>>> {
+        let mut schedule = Schedule::new(roots.iter().map(|(node, _)| node), self.targets);
+        // Checked first, so that a pass that cannot finish changes nothing.
+        ensure!(
+            !schedule.0.iter().any(|visit| schedule.is_blocked(visit)),
+            Autodiff,
+            "an earlier backward pass freed this graph. Pass `retainGraph: true` to that pass, or run the forward \
+             pass again; a value carried over from an earlier step needs `detach()`"
+        );
+        let announce = |running| {
+            notify(|observer| {
+                observer.backward(running);
+                Ok(())
+            })
+        };
+        announce(true)?;
+        let outcome = with_grad_enabled(self.create_graph, || {
+            roots.into_iter().try_for_each(|(node, seed)| schedule.contribute(&node, seed))?;
+            (0..schedule.0.len()).try_for_each(|position| self.visit(&mut schedule, position))
+        });
+        announce(false).and(outcome)?;
+        let gradient_of = |node| schedule.0[schedule.position(node)?].gradient.clone();
+        Ok(self.targets.unwrap_or_default().iter().map(gradient_of).collect())
+    }
+
+    fn visit(&self, schedule: &mut Schedule, position: usize) -> Result<()> {
+        let visit = &mut schedule.0[position];
+        let Some(gradient) = visit.gradient.take() else { return Ok(()) };
+        let node = visit.node.clone();
+        let gradient = run_hooks(&node, gradient)?;
+        notify(|observer| observer.gradient(&node, &gradient))?;
+        if visit.is_target {
+            visit.gradient = Some(gradient.clone());
+        } else if self.targets.is_none() && node.retains_grad.get() {
+            self.accumulate(&node, &gradient)?;
+        }
+
+        // A copy, since user code that runs meanwhile may start a pass of its own through this node.
+        let Some(record) = node.record.borrow().clone().filter(|record| schedule.leads_on(record)) else {
+            return Ok(());
+        };
+        ensure!(!record.released, Autodiff, "a nested backward pass freed this graph; give it `retainGraph: true`");
+        let site = Site { node: &node, record: &record, grad: &gradient };
+        let custom = record.rule.as_ref().map(|rule| custom::derive(rule, &site)).transpose()?;
+        for (input, edge) in record.inputs.iter().enumerate() {
+            let Some(source) = edge.node.as_ref().filter(|source| schedule.needs(source)) else { continue };
+            let (formula, contribution) = match &custom {
+                None => rules::derive(&site, input)?,
+                Some(gradients) => ("the op's own backward", gradients[input].clone()),
+            };
+            let contribution = contribution.sum_to(&edge.layout.shape)?;
+            notify(|observer| observer.contributed(&node, input, formula, &contribution))?;
+            schedule.contribute(source, contribution)?;
+        }
+        if !self.retain_graph {
+            node.release();
+        }
+        Ok(())
+    }
+
+    fn accumulate(&self, node: &Rc<Node>, gradient: &Tensor) -> Result<()> {
+        match node.grad() {
+            None => node.set_grad(Some(gradient.copy()?)),
+            Some(grad) if self.create_graph => node.set_grad(Some(grad.add(gradient)?)),
+            Some(grad) => grad.assign(&grad.add(gradient)?.cast(grad.dtype())?)?,
+        }
+        Ok(())
+    }
+}
+
+fn run_hooks(node: &Node, mut gradient: Tensor) -> Result<Tensor> {
+    let hooks = node.hooks.borrow().clone();
+    for (_, hook) in hooks {
+        // Its own copy, so that a hook that writes in place cannot reach the gradients of other nodes.
+        gradient = gradient.copy()?;
+        match hook.call(vec![Value::Tensor(gradient.clone())])? {
+            Value::Missing | Value::Null => {}
+            Value::Tensor(replacement) => {
+                replacement.ensure_like(&gradient, "hook's result")?;
+                gradient = replacement;
+            }
+            other => bail!(Argument, "a hook must return a tensor or nothing, got {other}"),
+        }
+    }
+    Ok(gradient)
+}
+
+impl Schedule {
+    fn new<'a>(roots: impl Iterator<Item = &'a Rc<Node>>, targets: Option<&[Rc<Node>]>) -> Self {
+        // A node that is older than every target cannot depend on one.
+        let oldest = targets.and_then(|targets| targets.iter().map(|node| node.id).min()).unwrap_or(0);
+        let mut frontier = BTreeMap::new();
+        for root in roots {
+            frontier.insert(root.id, root.clone());
+        }
+        let mut schedule = Self(Vec::new());
+        while let Some((_, node)) = frontier.pop_last().filter(|(id, _)| *id >= oldest) {
+            for source in node.record.borrow().iter().flat_map(Record::sources) {
+                frontier.insert(source.id, source.clone());
+            }
+            let needed = targets.is_none() && node.retains_grad.get();
+            schedule.0.push(Visit { node, needed, is_target: false, gradient: None });
+        }
+        for target in targets.unwrap_or_default() {
+            if let Some(position) = schedule.position(target) {
+                (schedule.0[position].is_target, schedule.0[position].needed) = (true, true);
+            }
+        }
+        for position in (0..schedule.0.len()).rev() {
+            let leads_on = schedule.0[position].node.record.borrow().as_ref().is_some_and(|r| schedule.leads_on(r));
+            schedule.0[position].needed |= leads_on;
+        }
+        schedule
+    }
+
+    fn position(&self, node: &Rc<Node>) -> Option<usize> {
+        self.0.binary_search_by(|visit| node.id.cmp(&visit.node.id)).ok()
+    }
+
+    fn needs(&self, node: &Rc<Node>) -> bool {
+        self.position(node).is_some_and(|position| self.0[position].needed)
+    }
+
+    /// Whether the rules of `record` have to run.
+    fn leads_on(&self, record: &Record) -> bool {
+        record.sources().any(|source| self.needs(source))
+    }
+
+    fn is_blocked(&self, visit: &Visit) -> bool {
+        visit.node.record.borrow().as_ref().is_some_and(|record| record.released && self.leads_on(record))
+    }
+
+    fn contribute(&mut self, node: &Rc<Node>, contribution: Tensor) -> Result<()> {
+        if let Some(position) = self.position(node) {
+            let gradient = &mut self.0[position].gradient;
+            *gradient = Some(match gradient.take() {
+                Some(sum) => sum.add(contribution)?,
+                None => contribution,
+            });
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,234 @@
+//! The derivative of each primitive op, written in tensor ops so that it can be differentiated in turn.
+//!
+//! Each rule comes with its formula for people to read, in which `{g}` is the gradient of the result `{y}`, and
+//! `{a}` and `{b}` are the operands. A rule may leave its result broadcast; the driver sums it back to the input's shape.
+
+use std::f64::consts::FRAC_2_SQRT_PI;
+
+use super::site::Site;
+use crate::backend::{Binary, ConvPass, Reduction, Unary};
+use crate::graph::{Op, Tensor, View, apply};
+use crate::layout::{Result, Shape, bail};
+
+/// A formula, and its value.
+pub type Derivative = (&'static str, Tensor);
+
+/// What the op at `site` contributes to the gradient of one of its inputs.
+pub fn derive(site: &Site, input: usize) -> Result<Derivative> {
+    let g = site.grad;
+    let unchanged = || ("{g}", g.clone());
+    Ok(match site.record.op {
+        Op::Unary(op) => unary(op, site)?,
+        Op::Binary(op) => binary(op, site, input == 0)?,
+        Op::Select if input == 1 => ("{g} where the condition holds", Tensor::select_where(&site.input(0), g, 0)?),
+        Op::Select => ("{g} where the condition fails", Tensor::select_where(&site.input(0), 0, g)?),
+        Op::Cast(_) => ("{g}", g.cast(site.edge(0).dtype)?),
+        Op::Require(_) | Op::Copy => unchanged(),
+        Op::Upload => bail!(
+            Device,
+            "a gradient cannot travel from the GPU back to the CPU. Move the tensor first, then set `requiresGrad`"
+        ),
+        Op::View(ref view) => unview(view, site)?,
+        Op::Overwrite(ref view) if input == 0 => {
+            let zero = Tensor::constant(0.0, &[], g.dtype(), g.device());
+            ("{g}, and 0 where overwritten", apply(Op::Overwrite(view.clone()), &[g, &zero])?)
+        }
+        Op::Overwrite(ref view) => ("its part of {g}", g.view(view.clone())?),
+        Op::Cat { dim, ref starts } => ("its part of {g}", g.narrowed(dim, starts[input], site.shape(input)[dim])?),
+        Op::Reduce { op, ref dims, .. } => reduce(op, dims, site)?,
+        Op::Scan { product: false } => ("the sums of {g} from the end", from_the_end(g, |g| scan(g, false))?),
+        Op::Scan { product: true } => ("Σ {g} · the product of the other factors", running_product(site)?),
+        Op::Softmax { log: false } => {
+            let y = site.output();
+            ("{y} · ({g} − Σ {g}·{y})", y.mul(g.sub(g.mul(&y)?.sum_with(Some(&[-1]), true)?)?)?)
+        }
+        Op::Softmax { log: true } => {
+            ("{g} − exp({y}) · Σ {g}", g.sub(site.output().exp()?.mul(g.sum_with(Some(&[-1]), true)?)?)?)
+        }
+        Op::Matmul | Op::Conv { .. } if input == 2 => unchanged(),
+        Op::Matmul if input == 0 => ("{g} @ {b}ᵀ", product_like(site, input, g, &site.input(1).mt()?)?),
+        Op::Matmul => ("{a}ᵀ @ {g}", product_like(site, input, &site.input(0).mt()?, g)?),
+        Op::Conv { pass, window, groups, .. } => {
+            // Each pass is linear in both operands, and its transposes are the other two passes.
+            let other = &site.input(1 - input);
+            let (formula, pass, operands) = match (pass, input) {
+                (ConvPass::Forward, 0) => ("{g} convolved back through {b}", ConvPass::InputGrad, [g, other]),
+                (ConvPass::Forward, _) => ("{a} correlated with {g}", ConvPass::WeightGrad, [g, other]),
+                (ConvPass::InputGrad, 0) => ("{g} convolved with {b}", ConvPass::Forward, [g, other]),
+                (ConvPass::InputGrad, _) => ("{g} correlated with {a}", ConvPass::WeightGrad, [other, g]),
+                (ConvPass::WeightGrad, 0) => ("{b} convolved with {g}", ConvPass::Forward, [other, g]),
+                (ConvPass::WeightGrad, _) => ("{a} convolved back through {g}", ConvPass::InputGrad, [other, g]),
+            };
+            (formula, apply(Op::Conv { pass, window, groups, shape: site.shape(input).into() }, &operands)?)
+        }
+        Op::MaxPool { window, .. } => {
+            let unpool = Op::MaxUnpool { window, shape: site.shape(0).into() };
+            ("{g}, sent to each window's largest element", apply(unpool, &[g, &site.extra()])?)
+        }
+        Op::MaxUnpool { .. } => {
+            let planes = |t: &Tensor| t.reshaped(&[t.shape()[0], t.shape()[1], t.shape()[2] * t.shape()[3]]);
+            let gathered = apply(Op::Gather { dim: 2 }, &[&planes(g)?, &planes(&site.input(1))?])?;
+            ("{g} at the positions", gathered.reshaped(site.shape(0))?)
+        }
+        Op::Gather { dim } => {
+            let scatter = Op::ScatterAdd { dim, size: site.shape(0)[dim] };
+            ("{g}, added up at the indices", apply(scatter, &[g, &site.input(1)])?)
+        }
+        Op::ScatterAdd { dim, .. } => ("{g} at the indices", apply(Op::Gather { dim }, &[g, &site.input(1)])?),
+        Op::Argsort { .. } | Op::Custom => {
+            unreachable!("integers are not recorded, and custom ops bring their own rule")
+        }
+    })
+}
+
+fn unary(op: Unary, site: &Site) -> Result<Derivative> {
+    let (g, a, y) = (site.grad, || site.input(0), || site.output());
+    let one_minus = |x: Tensor| 1.0 - &x;
+    Ok(match op {
+        Unary::Neg => ("−{g}", g.neg()?),
+        Unary::Abs => ("{g} · sign({a})", g.mul(a().sign()?)?),
+        Unary::Relu => ("{g} where {a} > 0", Tensor::select_where(&y().le(0)?, 0, g)?),
+        Unary::Sign | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc => ("0", site.zeros(0)),
+        Unary::IsNan | Unary::IsInf => ("0", site.zeros(0)),
+        Unary::Sqrt => ("{g} / (2 · {y})", g.div(y().mul(2)?)?),
+        Unary::Rsqrt => ("−{g} · {y}³ / 2", g.mul(y().square()?.mul(y())?.mul(-0.5)?)?),
+        Unary::Exp => ("{g} · {y}", g.mul(y())?),
+        Unary::Expm1 => ("{g} · ({y} + 1)", g.mul(y().add(1)?)?),
+        Unary::Log => ("{g} / {a}", g.div(a())?),
+        Unary::Log1p => ("{g} / ({a} + 1)", g.div(a().add(1)?)?),
+        Unary::Sigmoid => ("{g} · {y} · (1 − {y})", g.mul(y())?.mul(one_minus(y())?)?),
+        Unary::Erf => ("{g} · 2/√π · exp(−{a}²)", g.mul(a().square()?.neg()?.exp()?.mul(FRAC_2_SQRT_PI)?)?),
+        Unary::Sin => ("{g} · cos({a})", g.mul(a().cos()?)?),
+        Unary::Cos => ("−{g} · sin({a})", g.mul(a().sin()?.neg()?)?),
+        Unary::Tan => ("{g} · (1 + {y}²)", g.mul(y().square()?.add(1)?)?),
+        Unary::Asin => ("{g} / √(1 − {a}²)", g.mul(one_minus(a().square()?)?.rsqrt()?)?),
+        Unary::Acos => ("−{g} / √(1 − {a}²)", g.mul(one_minus(a().square()?)?.rsqrt()?.neg()?)?),
+        Unary::Atan => ("{g} / (1 + {a}²)", g.div(a().square()?.add(1)?)?),
+        Unary::Sinh => ("{g} · cosh({a})", g.mul(a().cosh()?)?),
+        Unary::Cosh => ("{g} · sinh({a})", g.mul(a().sinh()?)?),
+        Unary::Tanh => ("{g} · (1 − {y}²)", g.mul(one_minus(y().square()?)?)?),
+    })
+}
+
+fn binary(op: Binary, site: &Site, first: bool) -> Result<Derivative> {
+    let (g, a, b, y) = (site.grad, || site.input(0), || site.input(1), || site.output());
+    let radius_squared = || a().square()?.add(b().square()?);
+    // The loser of `maximum` or `minimum` gets nothing, and a tie is shared.
+    let unless = |lost: Tensor| Tensor::select_where(&a().eq(b())?, g.mul(0.5)?, g)?.masked_fill(&lost, 0);
+    Ok(match (op, first) {
+        (Binary::Add, _) | (Binary::Sub | Binary::Fmod, true) => ("{g}", g.clone()),
+        (Binary::Sub, false) => ("−{g}", g.neg()?),
+        (Binary::Mul, true) => ("{g} · {b}", g.mul(b())?),
+        (Binary::Mul, false) => ("{g} · {a}", g.mul(a())?),
+        (Binary::Div, true) => ("{g} / {b}", g.div(b())?),
+        (Binary::Div, false) => ("−{g} · {y} / {b}", g.neg()?.mul(y().div(b())?)?),
+        (Binary::Fmod, false) => ("−{g} · trunc({a} / {b})", g.neg()?.mul(a().div(b())?.trunc()?)?),
+        (Binary::Pow, true) => ("{g} · {b} · {a}^({b} − 1)", power_by_base(site)?),
+        (Binary::Pow, false) => {
+            let is_flat = a().eq(0)?.logical_and(b().ge(0)?)?;
+            ("{g} · {y} · log({a})", g.mul(y().mul(a().log()?)?.masked_fill(&is_flat, 0)?)?)
+        }
+        (Binary::Atan2, true) => ("{g} · {b} / ({a}² + {b}²)", g.mul(b())?.div(radius_squared()?)?),
+        (Binary::Atan2, false) => ("−{g} · {a} / ({a}² + {b}²)", g.mul(a().neg()?)?.div(radius_squared()?)?),
+        (Binary::Max, true) => ("{g} where {a} > {b}", unless(a().lt(b())?)?),
+        (Binary::Max, false) => ("{g} where {b} > {a}", unless(b().lt(a())?)?),
+        (Binary::Min, true) => ("{g} where {a} < {b}", unless(a().gt(b())?)?),
+        (Binary::Min, false) => ("{g} where {b} < {a}", unless(b().gt(a())?)?),
+        (Binary::Eq | Binary::Ne | Binary::Lt | Binary::Le, _) => ("0", site.zeros(usize::from(!first))),
+    })
+}
+
+/// A power of 0 is flat, even at 0, where the general formula gives NaN.
+fn power_by_base(site: &Site) -> Result<Tensor> {
+    let (g, a, b) = (site.grad, site.input(0), site.input(1));
+    match b.as_constant() {
+        Some(0.0) => Ok(site.zeros(0)),
+        Some(exponent) => g.mul(a.pow(exponent - 1.0)?.mul(exponent)?),
+        None => g.mul(b.mul(a.pow(b.sub(1)?)?)?)?.masked_fill(&b.eq(0)?, 0),
+    }
+}
+
+fn unview(view: &View, site: &Site) -> Result<Derivative> {
+    let g = site.grad;
+    Ok(match view {
+        View::Reshape(_) => ("{g}, reshaped back", g.reshaped(site.shape(0))?),
+        View::Expand(_) => ("{g}", g.clone()),
+        View::Permute(dims) => ("{g}, permuted back", g.view(View::Permute(inverse(dims)))?),
+        View::Slice(_) | View::Diagonal => {
+            ("{g}, and 0 elsewhere", apply(Op::Overwrite(view.clone()), &[&site.zeros(0), g])?)
+        }
+    })
+}
+
+fn reduce(op: Reduction, dims: &Shape, site: &Site) -> Result<Derivative> {
+    let shape = site.shape(0);
+    let kept: Shape = (0..shape.len()).map(|dim| if dims.contains(&dim) { 1 } else { shape[dim] }).collect();
+    let g = site.grad.reshaped(&kept)?;
+    Ok(match op {
+        Reduction::Sum => ("{g}, for every term", g.expanded(shape)?),
+        Reduction::Prod => ("{g} · the product of the other factors", g.mul(other_factors(&site.input(0), dims)?)?),
+        Reduction::Max | Reduction::Min => {
+            let winners = site.input(0).eq(site.output().reshaped(&kept)?)?.cast(g.dtype())?;
+            let share = g.div(winners.reduce(Reduction::Sum, dims.clone(), true)?)?;
+            ("{g}, shared among the elements equal to {y}", share.mul(winners)?)
+        }
+        Reduction::ArgMax | Reduction::ArgMin => ("0", site.zeros(0)),
+    })
+}
+
+/// A product laid out as the input is, so that the gradient of a transposed weight needs no copy to be stored.
+fn product_like(site: &Site, input: usize, left: &Tensor, right: &Tensor) -> Result<Tensor> {
+    match site.edge(input).layout.strides[..] {
+        [.., 1, column] if column > 1 => apply(Op::Matmul, &[&right.mt()?, &left.mt()?])?.mt(),
+        _ => apply(Op::Matmul, &[left, right]),
+    }
+}
+
+fn scan(rows: &Tensor, product: bool) -> Result<Tensor> {
+    apply(Op::Scan { product }, &[rows])
+}
+
+fn from_the_end(rows: &Tensor, f: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
+    let last = rows.ndim() - 1;
+    f(&rows.reversed(last)?)?.reversed(last)
+}
+
+/// Rows moved `by` places towards their end, with `fill` coming in.
+fn shifted(rows: &Tensor, by: usize, fill: f64) -> Result<Tensor> {
+    let dim = rows.ndim() - 1;
+    let len = rows.shape()[dim];
+    let by = by.min(len);
+    Tensor::joined(&[&rows.constant_like(fill).narrowed(dim, 0, by)?, &rows.narrowed(dim, 0, len - by)?], dim)
+}
+
+/// For each element, the product of those before it in its row.
+fn earlier_factors(rows: &Tensor) -> Result<Tensor> {
+    scan(&shifted(rows, 1, 1.0)?, true)
+}
+
+/// For each element, the product of the others that it is reduced with. Dividing by it would fail at zeros.
+fn other_factors(a: &Tensor, dims: &[usize]) -> Result<Tensor> {
+    let order: Shape = (0..a.ndim()).filter(|dim| !dims.contains(dim)).chain(dims.iter().copied()).collect();
+    let moved = a.view(View::Permute(order.clone()))?;
+    let rows = moved.reshaped(&[a.count(&order[..a.ndim() - dims.len()]), a.count(dims)])?;
+    let others = earlier_factors(&rows)?.mul(from_the_end(&rows, earlier_factors)?)?;
+    others.reshaped(moved.shape())?.view(View::Permute(inverse(&order)))
+}
+
+/// The earlier factors times `r`, where `r[i] = g[i] + a[i + 1] · r[i + 1]`. Each round doubles the reach of `r`.
+fn running_product(site: &Site) -> Result<Tensor> {
+    let (a, last) = (site.input(0), site.grad.ndim() - 1);
+    let mut r = site.grad.reversed(last)?;
+    let mut carry = shifted(&a.reversed(last)?, 1, 0.0)?;
+    for reach in (0..usize::BITS).map(|bit| 1 << bit).take_while(|&reach| reach < a.shape()[last]) {
+        r = r.add(carry.mul(shifted(&r, reach, 0.0)?)?)?;
+        carry = carry.mul(shifted(&carry, reach, 0.0)?)?;
+    }
+    earlier_factors(&a)?.mul(r.reversed(last)?)
+}
+
+fn inverse(permutation: &Shape) -> Shape {
+    let mut inverse = permutation.clone();
+    permutation.iter().enumerate().for_each(|(position, &dim)| inverse[dim] = position);
+    inverse
+}

@@ -1,0 +1,73 @@
+//! Moves data between the host's memory and tensors.
+
+use super::value::{Packed, PackedKind};
+use super::{Tensor, default_device, exec};
+use crate::backend::{Array, Buffer, Storage, cpu, gpu};
+use crate::layout::{DType, Device, Element, Result, bail, checked_numel, ensure};
+
+impl Tensor {
+    /// A tensor on the default device that holds a copy of `values`, in row-major order.
+    pub fn from_slice<T: Element>(values: &[T], shape: &[usize]) -> Result<Self> {
+        Self::from_slice_on(values, shape, default_device())
+    }
+
+    /// As [`Self::from_slice`], on the given device.
+    pub fn from_slice_on<T: Element>(values: &[T], shape: &[usize], device: Device) -> Result<Self> {
+        let (len, wanted) = (values.len(), checked_numel(shape)?);
+        ensure!(len == wanted, Shape, "shape {shape:?} holds {wanted} values, got {len}");
+        let mut memory = cpu::Memory::allocate(T::DTYPE, len)?;
+        memory.as_mut_slice().copy_from_slice(values);
+        Self::from_memory(memory, T::DTYPE, shape, device)
+    }
+
+    /// A tensor of the elements in `memory`, which fill `shape`.
+    pub(crate) fn from_memory(memory: cpu::Memory, dtype: DType, shape: &[usize], device: Device) -> Result<Self> {
+        let storage = match device {
+            Device::Cpu => Storage::Cpu(memory),
+            Device::WebGpu => Storage::Gpu(gpu::Memory::upload(dtype, memory.as_slice())?),
+        };
+        Ok(Array::whole(Buffer { dtype, device, len: checked_numel(shape)?, storage }, shape).into())
+    }
+
+    /// The elements of a CPU tensor in row-major order, converted to `T`.
+    pub fn to_vec<T: Element>(&self) -> Result<Vec<T>> {
+        let packed = self.read()?;
+        Ok((0..packed.len).map(|i| T::from_f64(packed.get(i))).collect())
+    }
+
+    /// The elements of a CPU tensor in row-major order. They are not copied if they already lie so.
+    pub(crate) fn read(&self) -> Result<Packed> {
+        ensure!(self.device() == Device::Cpu, Device, "the values are on the GPU; read them from `await tensor.cpu()`");
+        let Array { buffer, layout } = self.readable()?;
+        Ok(Packed { kind: PackedKind::of(buffer.dtype), buffer, start: layout.offset, len: layout.numel() })
+    }
+
+    /// The values as they are now, in a detached CPU tensor. This is the only way back from the GPU.
+    pub fn cpu(&self) -> Result<impl Future<Output = Result<Self>> + use<>> {
+        let local = self.detached();
+        let array = if self.device() == Device::Cpu { self.array() } else { self.readable()? };
+        let download = match &array.buffer.storage {
+            Storage::Gpu(memory) => Some(memory.download(array.layout.offset, array.layout.numel())),
+            _ => None,
+        };
+        Ok(async move {
+            let Some(download) = download else { return Ok(local) };
+            Self::from_memory(download.await?, local.dtype(), local.shape(), Device::Cpu)
+        })
+    }
+
+    pub(super) fn upload(&self) -> Result<Array> {
+        let (dtype, len) = (self.dtype(), self.numel());
+        let storage = Storage::Gpu(gpu::Memory::upload(dtype, self.read()?.bytes())?);
+        Ok(Array::whole(Buffer { dtype, device: Device::WebGpu, len, storage }, self.shape()))
+    }
+
+    /// The data, contiguous and in memory.
+    fn readable(&self) -> Result<Array> {
+        let array = self.array();
+        if let Storage::Traced { .. } = array.buffer.storage {
+            bail!(Trace, "a traced tensor has no values");
+        }
+        if array.layout.is_contiguous() { exec::stored(array) } else { exec::copy(&array) }
+    }
+}

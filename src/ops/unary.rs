@@ -1,0 +1,142 @@
+//! Functions of each element.
+
+use super::ops;
+use crate::backend::Unary;
+use crate::graph::{Op, Tensor, apply};
+use crate::layout::Result;
+
+#[ops]
+impl Tensor {
+    /// The negative.
+    pub fn neg(&self) -> Result<Tensor> {
+        self.signed(Unary::Neg)
+    }
+
+    /// The absolute value.
+    pub fn abs(&self) -> Result<Tensor> {
+        self.signed(Unary::Abs)
+    }
+
+    /// -1, 0 or 1.
+    pub fn sign(&self) -> Result<Tensor> {
+        self.signed(Unary::Sign)
+    }
+
+    /// Rounds down.
+    pub fn floor(&self) -> Result<Tensor> {
+        self.rounded(Unary::Floor)
+    }
+
+    /// Rounds up.
+    pub fn ceil(&self) -> Result<Tensor> {
+        self.rounded(Unary::Ceil)
+    }
+
+    /// Rounds to the nearest integer, and halves to the even one.
+    pub fn round(&self) -> Result<Tensor> {
+        self.rounded(Unary::Round)
+    }
+
+    /// Rounds towards zero.
+    pub fn trunc(&self) -> Result<Tensor> {
+        self.rounded(Unary::Trunc)
+    }
+
+    /// The square.
+    pub fn square(&self) -> Result<Tensor> {
+        self.mul(self)
+    }
+
+    /// The square root.
+    pub fn sqrt(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Sqrt)
+    }
+
+    /// One over the square root.
+    pub fn rsqrt(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Rsqrt)
+    }
+
+    /// The exponential.
+    pub fn exp(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Exp)
+    }
+
+    /// `exp(x) - 1`, accurate for small `x`.
+    pub fn expm1(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Expm1)
+    }
+
+    /// The natural logarithm.
+    pub fn log(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Log)
+    }
+
+    /// `log(1 + x)`, accurate for small `x`.
+    pub fn log1p(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Log1p)
+    }
+
+    /// The error function.
+    pub fn erf(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Erf)
+    }
+
+    /// The sine.
+    pub fn sin(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Sin)
+    }
+
+    /// The cosine.
+    pub fn cos(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Cos)
+    }
+
+    /// The tangent.
+    pub fn tan(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Tan)
+    }
+
+    /// The inverse sine.
+    pub fn asin(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Asin)
+    }
+
+    /// The inverse cosine.
+    pub fn acos(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Acos)
+    }
+
+    /// The inverse tangent.
+    pub fn atan(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Atan)
+    }
+
+    /// The hyperbolic sine.
+    pub fn sinh(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Sinh)
+    }
+
+    /// The hyperbolic cosine.
+    pub fn cosh(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Cosh)
+    }
+
+    /// The hyperbolic tangent.
+    pub fn tanh(&self) -> Result<Tensor> {
+        self.float_unary(Unary::Tanh)
+    }
+}
+
+impl Tensor {
+    /// Applies a function that keeps integers as integers.
+    pub(super) fn signed(&self, op: Unary) -> Result<Tensor> {
+        self.ensure_not_bool()?;
+        apply(Op::Unary(op), &[self])
+    }
+
+    fn rounded(&self, op: Unary) -> Result<Tensor> {
+        self.ensure_not_bool()?;
+        apply(if self.dtype().is_float() { Op::Unary(op) } else { Op::Copy }, &[self])
+    }
+}
