@@ -1,0 +1,10 @@
+// gradlens: PyTorch-style tensors and autodiff for the browser.
+
+export * from "./autodiff.ts";
+export type { Binary } from "./binaries.ts";
+export { type ErrorKind, TensorError } from "./errors.ts";
+export * from "./generated/ops.ts";
+export * from "./init.ts";
+export { memory, scope } from "./scope.ts";
+export { Tensor, type TensorOptions, tensor } from "./tensor.ts";
+export type * from "./types.ts";
