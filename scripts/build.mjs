@@ -24,7 +24,7 @@ if (!names.every((name) => BINARIES.includes(name))) fail(`--only takes one of $
 
 process.chdir(ROOT);
 setUpBuild();
-if (existsSync("scripts/declarations.mjs")) await generateOps();
+await generateOps();
 const binaries = new Map();
 for (const name of names) binaries.set(name, await buildBinary(name, options.quick ? "quick" : "release"));
 await bundle(binaries, { minify: !options.quick });
@@ -34,11 +34,10 @@ if (!options.quick && existsSync("pkg/dist/index.js")) printDownload();
 
 /** Writes each op's JavaScript function, method and type from its declaration in Rust. */
 function generateOps() {
-  // Reading the declarations takes a native build of the crate, which a quick build skips unless the ops changed.
-  const inputs = [options.quick ? "src/ops" : "src", "examples/declarations.rs", "scripts/declarations.mjs"];
+  const inputs = ["src", "macros", "examples/declarations.rs", "scripts/declarations.mjs"];
   return unlessUnchanged("declarations", { inputs, outputs: ["pkg/src/generated"] }, async () => {
     const { default: generate } = await import("./declarations.mjs");
-    await generate(outputOf(["cargo", "run", "--example", "declarations", "--no-default-features"]));
+    await generate(outputOf(["cargo", "run", "--quiet", "--example", "declarations", "--no-default-features"]));
   });
 }
 

@@ -30,7 +30,10 @@ export default function generate(json) {
   ];
   mkdirSync(FOLDER, { recursive: true });
   writeFileSync(`${FOLDER}/ops.ts`, HEADER + ops.join("\n"));
-  writeFileSync(`${FOLDER}/internal.ts`, `${HEADER}import type { Tensor } from "../tensor.ts";\n${internal.map(exported).join("\n")}`);
+  writeFileSync(
+    `${FOLDER}/internal.ts`,
+    `${HEADER}import type { Tensor } from "../tensor.ts";\n${internal.map(exported).join("\n")}`,
+  );
 }
 
 /**
@@ -57,7 +60,8 @@ function overloads(op, params, name) {
   const options = passed("Option");
   // A last positional parameter that may be null may also be left out.
   const positional = passed("Positional").map(({ name, type }, i, { length }) => {
-    const isOptional = i === length - 1 && !passed("Spread").length && type.endsWith("| null") && op.exposure !== "Internal";
+    const isOptional =
+      i === length - 1 && !passed("Spread").length && type.endsWith("| null") && op.exposure !== "Internal";
     return `${name}${isOptional ? "?" : ""}: ${type}`;
   });
   const fields = options.map(({ name, type, default: rust }) => {
@@ -71,7 +75,9 @@ function overloads(op, params, name) {
   ];
   if (!tails.length) tails.push(trailing);
   for (const { name, type } of options) if (name === "dim") tails.push([`dim: ${type}`, ...trailing]);
-  return tails.map((tail) => `${comment(op.doc)} ${name}(${[...positional, ...tail].join(", ")}): ${op.returns};`).join("\n");
+  return tails
+    .map((tail) => `${comment(op.doc)} ${name}(${[...positional, ...tail].join(", ")}): ${op.returns};`)
+    .join("\n");
 }
 
 /**
@@ -81,6 +87,10 @@ function overloads(op, params, name) {
 export function defaultOf(rust) {
   const source = rust.replaceAll(" ", "");
   const variant = /::([A-Z]\w*)$/.exec(source)?.[1];
-  if (variant) return `"${variant.toLowerCase().replace(/^f(\d+)/, "float$1").replace(/^i(\d+)/, "int$1")}"`;
+  if (variant)
+    return `"${variant
+      .toLowerCase()
+      .replace(/^f(\d+)/, "float$1")
+      .replace(/^i(\d+)/, "int$1")}"`;
   return source === "None" ? "" : source.replace(/^&?\[([^,]*)(,\1)?\]$/, "$1").replace(/\.0$/, "");
 }

@@ -86,7 +86,8 @@ function pushRecord(record: object, depth: number): void {
 function admit(count: number, depth: number): void {
   entries += count;
   if (depth > MAX_DEPTH) throw new TensorError("an argument contains itself, or is nested too deeply");
-  if (entries > MAX_ENTRIES) throw new TensorError(`nested arrays hold at most ${MAX_ENTRIES} entries; use a typed array`);
+  if (entries > MAX_ENTRIES)
+    throw new TensorError(`nested arrays hold at most ${MAX_ENTRIES} entries; use a typed array`);
 }
 
 function pushView(array: ArrayBufferView): void {
@@ -102,5 +103,6 @@ function pushPacked(kind: number, array: ArrayBufferView & { length: number }): 
   if (array.length > 2 ** 31) throw new TensorError(`an array of ${array.length} elements is too large`, "memory");
   const address = wasm.pushPacked(kind, array.length);
   if (address === 0) throw delivered();
-  if (array.length > 0) view(address, array.byteLength).set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
+  if (array.length > 0)
+    view(address, array.byteLength).set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
 }

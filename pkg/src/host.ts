@@ -3,7 +3,7 @@
 import { pushAll, TYPED_ARRAYS } from "./arguments.ts";
 import { detach, view, wasm } from "./engine.ts";
 import { ERROR_KINDS, TensorError } from "./errors.ts";
-import { freezer, handleOf } from "./handles.ts";
+import { handleOf } from "./handles.ts";
 import type { TypedArray } from "./types.ts";
 
 /** The status of a call that has delivered an error. */
@@ -28,7 +28,6 @@ export function crashed(cause: unknown): TensorError {
 }
 
 export const host = {
-  ...freezer,
   handle: handleOf,
 
   deliver(value: unknown): void {

@@ -4,6 +4,7 @@ import type { Binary } from "./binaries.ts";
 import { attach, glue } from "./engine.ts";
 import { expectOptions, TensorError } from "./errors.ts";
 import * as internal from "./generated/internal.ts";
+import { freezer } from "./handles.ts";
 import { host } from "./host.ts";
 import { type Engine, type LoadOptions, load } from "./loader.ts";
 import type { Device } from "./types.ts";
@@ -47,7 +48,7 @@ async function start(options: LoadOptions): Promise<Engine> {
     throw new TensorError(`init: ${cause.message}`, "device", { cause });
   });
   attach(engine);
-  glue.connect(host);
+  glue.connect({ ...host, ...freezer });
   return engine;
 }
 
