@@ -108,7 +108,7 @@ unsafe fn run_planes(
         }
         if conv.pass != ConvPass::WeightGrad {
             for (lane, plane) in planes.clone().enumerate() {
-                conv.group_weight(plane).transposed().copy_to(taps.values.cast::<f32>().add(lane), LANES);
+                conv.group_weight(plane % conv.groups).transposed().copy_to(taps.values.cast::<f32>().add(lane), LANES);
             }
         }
         match conv.pass {

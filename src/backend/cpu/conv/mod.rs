@@ -1,8 +1,11 @@
 //! Convolution and its two gradients: describes the job and picks the algorithm.
 
 mod depthwise;
+mod general;
 mod patches;
 mod winograd;
+
+use std::ops::Range;
 
 use super::map::dense;
 use super::matmul::{Finish, Matrix, with_epilogue};
@@ -30,6 +33,8 @@ struct Planes<T> {
     all: Matrix<T>,
     /// The channels in one group.
     channels: usize,
+    /// The channels in one image.
+    image_rows: usize,
     /// The height and width.
     size: [usize; 2],
 }
@@ -37,12 +42,35 @@ struct Planes<T> {
 impl<T: Number> Planes<T> {
     fn new(array: &Array, groups: usize) -> Self {
         let shape = array.shape();
-        Self { all: as_rows(array, 2), channels: shape[1] / groups, size: [shape[2], shape[3]] }
+        Self { all: as_rows(array, 2), channels: shape[1] / groups, image_rows: shape[1], size: [shape[2], shape[3]] }
     }
 
-    /// The channels of one group of one image. Groups are numbered through the batch.
-    fn group(self, index: usize) -> Matrix<T> {
-        self.all.rows(index * self.channels..(index + 1) * self.channels)
+    /// Some channels of one group.
+    #[inline(never)]
+    fn select(&self, group: usize, channels: Range<usize>) -> Channels<T> {
+        let first_row = group * self.channels + channels.start;
+        Channels { first: self.all.rows(first_row..first_row + channels.len()), first_row, image_rows: self.image_rows }
+    }
+}
+
+/// The same channels of every image.
+#[derive(Clone, Copy)]
+struct Channels<T> {
+    /// Those of the first image, a row each.
+    first: Matrix<T>,
+    first_row: usize,
+    image_rows: usize,
+}
+
+impl<T: Number> Channels<T> {
+    fn of(&self, image: usize) -> Matrix<T> {
+        self.first.shifted(image * self.image_rows * self.first.columns)
+    }
+
+    /// Which rows of the whole array those of `image` are.
+    fn rows_of(&self, image: usize) -> Range<usize> {
+        let first = self.first_row + image * self.image_rows;
+        first..first + self.first.rows
     }
 }
 
@@ -64,9 +92,8 @@ impl<'a, T: Number> Conv<'a, T> {
         self.window.size[0] * self.window.size[1]
     }
 
-    /// The weights of the group with this number in the batch.
-    fn group_weight(&self, index: usize) -> Matrix<T> {
-        let first = index % self.groups * self.result.channels;
+    fn group_weight(&self, group: usize) -> Matrix<T> {
+        let first = group * self.result.channels;
         self.weight.rows(first..first + self.result.channels)
     }
 }
@@ -96,7 +123,7 @@ pub fn run(
             ConvPass::WeightGrad => [&*second, output, &*first],
         };
         if output.dtype() == DType::F64 {
-            return patches::run(&Conv::<f64>::new(pass, window, groups, arrays, finish));
+            return general::run(&Conv::<f64>::new(pass, window, groups, arrays, finish));
         }
         let conv = Conv::<f32>::new(pass, window, groups, arrays, finish);
         if depthwise::suits(&conv) {
@@ -104,7 +131,7 @@ pub fn run(
         } else if winograd::suits(&conv) && winograd::run(&conv, weight)? {
             Ok(())
         } else {
-            patches::run(&conv)
+            general::run(&conv)
         }
     })
 }

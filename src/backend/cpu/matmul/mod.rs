@@ -12,7 +12,7 @@ use std::ops::Range;
 use affine::Affine;
 pub use blocked::{MAX_DEPTH, multiply, multiply_panels};
 pub use matrix::Matrix;
-pub use tasks::{Ranges, equal_parts, even_ranges, ranges, share, threads_for};
+pub use tasks::{Ranges, cuts_for, equal_parts, even_ranges, ranges, share, threads_for};
 pub use tile::{PanelRow, TILE_COLUMNS, TILE_ROWS};
 
 use super::map::Epilogue;
@@ -65,7 +65,7 @@ fn run_batch<T: Number>(a: &Array, b: &Array, output: &Array, finish: Finish) {
     let batches = out.rows / m;
     let threads = threads_for(out.rows * n, k);
     // Where there are too few products to go round, each is cut across its longer side.
-    let cuts = if batches >= 4 * threads || batches % threads == 0 { 1 } else { threads };
+    let cuts = cuts_for(batches, threads);
     let (row_cuts, column_cuts) = if m > n { (cuts, 1) } else { (1, cuts) };
     let (rows, columns) = (equal_parts(m, row_cuts, TILE_ROWS), equal_parts(n, column_cuts, TILE_COLUMNS));
     let shares = equal_parts(batches, threads / cuts, 1);

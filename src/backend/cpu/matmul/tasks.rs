@@ -64,6 +64,11 @@ pub fn threads_for(outputs: usize, terms: usize) -> usize {
     }
 }
 
+/// The number of parts to cut each of `jobs` equal jobs into, so that `threads` threads have about equal shares.
+pub fn cuts_for(jobs: usize, threads: usize) -> usize {
+    if jobs >= 4 * threads || jobs.is_multiple_of(threads) { 1 } else { threads }
+}
+
 /// Gives each of up to `threads` threads a share of `0..count`, and `scratch` elements that are aligned for vectors.
 pub fn share(
     count: usize,

@@ -36,7 +36,7 @@ const BLOCK_TILES: usize = 56;
 const FEWEST_TILES: usize = 9;
 
 /// With fewer channels, the transforms do.
-const FEWEST_CHANNELS: usize = 12;
+const FEWEST_CHANNELS: usize = 8;
 
 pub fn suits(conv: &Conv<f32>) -> bool {
     let (window, [height, width]) = (conv.window, conv.result.size);
@@ -189,7 +189,8 @@ impl<'a> Job<'a> {
             let (row, tiles) = (index / self.columns.total(), self.columns.get(index % self.columns.total()));
             let first = (index - strips.start) * self.columns.size;
             Strip {
-                group: row / self.rows * self.conv.groups + group,
+                image: row / self.rows,
+                group,
                 corner: [row % self.rows * TILE, tiles.start * TILE],
                 spectra: Spectra { first: spectra.first.rows(first..first + self.columns.size), ..spectra },
                 staging,
@@ -214,7 +215,11 @@ impl<'a> Job<'a> {
     #[inline(never)]
     unsafe fn read_strip(&self, strip: &Strip) {
         let Strip { corner, spectra, staging, .. } = *strip;
-        let (planes, pitch, width) = (self.source.group(strip.group), self.staging_pitch(), self.source.size[1]);
+        let (planes, pitch, width) = (
+            self.source.select(strip.group, 0..self.source.channels).of(strip.image),
+            self.staging_pitch(),
+            self.source.size[1],
+        );
         // The part of the strip that is not padding, counted from the corner of the padded source.
         let [rows, columns] = [(0, SPAN), (1, pitch / LINE)].map(|(axis, span)| {
             corner[axis].max(self.padding[axis])..(corner[axis] + span).min(self.padding[axis] + self.source.size[axis])
@@ -251,7 +256,8 @@ impl<'a> Job<'a> {
     #[inline(never)]
     unsafe fn write_strip(&self, strip: &Strip) -> bool {
         let Strip { corner: [top, left], spectra, staging, .. } = *strip;
-        let (planes, pitch) = (self.target.group(strip.group), self.staging_pitch());
+        let filters = self.target.select(strip.group, 0..self.target.channels);
+        let (planes, pitch) = (filters.of(strip.image), self.staging_pitch());
         let [height, width] = self.target.size;
         let (rows, columns) = (TILE.min(height - top), (spectra.first.rows * TILE).min(width - left));
         let mut corners = f32x4::ZERO;
@@ -281,10 +287,9 @@ impl<'a> Job<'a> {
         if !corners.reduce_add().is_finite() {
             return false;
         }
-        let (channel, first) = (strip.group * planes.rows, top * width + left);
         let (runs, len) = if columns == width { (1, rows * width) } else { (rows, columns) };
-        for start in (0..runs).map(|run| first + run * width) {
-            (self.conv.finish)(channel..channel + planes.rows, start..start + len);
+        for start in (0..runs).map(|run| (top + run) * width + left) {
+            (self.conv.finish)(filters.rows_of(strip.image), start..start + len);
         }
         true
     }
@@ -292,7 +297,7 @@ impl<'a> Job<'a> {
 
 /// Adjacent tiles in one row of tiles.
 struct Strip {
-    /// The group's number in the batch.
+    image: usize,
     group: usize,
     /// The first pixel in the target.
     corner: [usize; 2],
