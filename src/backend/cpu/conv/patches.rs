@@ -10,7 +10,7 @@ use crate::backend::cpu::simd::Number;
 use crate::layout::Window;
 
 /// The elements in a block of patches.
-const BLOCK_ELEMENTS: usize = 40 << 10;
+const BLOCK_ELEMENTS: usize = 64 << 10;
 
 /// The most pixels in a block, which keeps one with few rows in L1.
 const BLOCK_PIXELS: usize = 1024;

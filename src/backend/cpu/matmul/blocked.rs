@@ -9,7 +9,7 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 
 use super::tile::{PanelRow, TILE_COLUMNS, TILE_ROWS, multiply_tile};
-use super::{Matrix, even_ranges, ranges, skinny};
+use super::{Matrix, even_ranges, ranges, unpacked};
 use crate::backend::cpu::simd::{Number, Vector, f64x4};
 use crate::layout::DType;
 
@@ -20,10 +20,10 @@ pub const MAX_DEPTH: usize = 320;
 const BLOCK_BYTES: usize = 256 << 10;
 
 /// From this many columns on, packing the left operand's rows repays itself.
-const PACKING_COLUMNS: usize = 64;
+const PACKING_COLUMNS: usize = 96;
 
 /// About how many elements are reported as done at a time.
-const FINISHED_ELEMENTS: usize = 4096;
+pub const FINISHED_ELEMENTS: usize = 4096;
 
 /// Receives the rows and columns of each block of a product as soon as it is complete.
 pub type Done<'a> = &'a dyn Fn(Range<usize>, Range<usize>);
@@ -32,13 +32,23 @@ pub type Done<'a> = &'a dyn Fn(Range<usize>, Range<usize>);
 ///
 /// # Safety
 /// The shapes agree, `a` and `b` are readable, and `out` is writable, has contiguous rows and overlaps neither.
-#[inline(never)]
+#[inline]
 pub unsafe fn multiply<T: Number>(a: Matrix<T>, b: Matrix<T>, out: Matrix<T>, accumulate: bool, done: Done) {
-    if a.columns == 0 || out.rows.min(out.columns) == 1 || out.rows == 2 {
-        // SAFETY: the caller's promise.
-        unsafe { skinny::multiply(a, b, out, accumulate) };
-        return done(0..out.rows, 0..out.columns);
+    // SAFETY: the caller's promise.
+    unsafe {
+        if unpacked::is_tiny(a, b) {
+            unpacked::multiply_tiny(a, b, out, accumulate);
+        } else if out.rows <= 2 || out.columns == 1 {
+            unpacked::multiply_vectors(a, b, out, accumulate);
+        } else {
+            return multiply_blocks(a, b, out, accumulate, done);
+        }
     }
+    done(0..out.rows, 0..out.columns);
+}
+
+#[inline(never)]
+unsafe fn multiply_blocks<T: Number>(a: Matrix<T>, b: Matrix<T>, out: Matrix<T>, accumulate: bool, done: Done) {
     let mut block = MaybeUninit::<[f64x4; BLOCK_BYTES / size_of::<f64x4>()]>::uninit();
     let panels = block.as_mut_ptr().cast::<PanelRow<T>>();
     let depths = even_ranges(a.columns, MAX_DEPTH, 1);

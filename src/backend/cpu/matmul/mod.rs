@@ -3,13 +3,14 @@
 mod affine;
 mod blocked;
 mod matrix;
-mod skinny;
 mod tasks;
 mod tile;
+mod unpacked;
 
 use std::ops::Range;
 
 use affine::Affine;
+use blocked::FINISHED_ELEMENTS;
 pub use blocked::{MAX_DEPTH, multiply, multiply_panels};
 pub use matrix::Matrix;
 pub use tasks::{Ranges, cuts_for, equal_parts, even_ranges, ranges, share, threads_for};
@@ -69,20 +70,31 @@ fn run_batch<T: Number>(a: &Array, b: &Array, output: &Array, finish: Finish) {
     let (row_cuts, column_cuts) = if m > n { (cuts, 1) } else { (1, cuts) };
     let (rows, columns) = (equal_parts(m, row_cuts, TILE_ROWS), equal_parts(n, column_cuts, TILE_COLUMNS));
     let shares = equal_parts(batches, threads / cuts, 1);
+    // Small products are finished several at a time.
+    let pooled = cuts == 1 && m * n < FINISHED_ELEMENTS;
     parallel::for_each(shares.total() * cuts, &|task| {
         let (rows, columns) = (rows.get(task % row_cuts), columns.get(task % column_cuts));
         if rows.is_empty() || columns.is_empty() {
             return;
         }
-        for batch in shares.get(task / cuts) {
+        let share = shares.get(task / cuts);
+        let mut unfinished = share.start * m;
+        for batch in share.clone() {
             let a = a.shifted(batch_position(left, batch)).rows(rows.clone());
             let b = b.shifted(batch_position(right, batch)).columns(columns.clone());
             let (top, first) = (batch * m + rows.start, columns.start);
             let out = out.rows(top..top + a.rows).columns(columns.clone());
-            let done =
-                |i: Range<usize>, j: Range<usize>| finish(top + i.start..top + i.end, first + j.start..first + j.end);
+            let done = |i: Range<usize>, j: Range<usize>| {
+                if !pooled {
+                    finish(top + i.start..top + i.end, first + j.start..first + j.end);
+                }
+            };
             // SAFETY: the kernel's contract gives the shapes, and tasks have disjoint blocks of the output.
             unsafe { multiply(a, b, out, false, &done) };
+            if pooled && ((top + m - unfinished) * n >= FINISHED_ELEMENTS || batch + 1 == share.end) {
+                finish(unfinished..top + m, 0..n);
+                unfinished = top + m;
+            }
         }
     });
 }
@@ -104,10 +116,12 @@ fn last_two_dims<T: Number>(array: &Array, layout: &Layout) -> Matrix<T> {
 }
 
 /// The position in the buffer of the matrix that comes `batch`th.
-#[inline(never)]
 fn batch_position(layout: &Layout, mut batch: usize) -> usize {
     let mut position = layout.offset;
     for (size, stride) in layout.dims().rev().skip(2) {
+        if batch < size {
+            return position.wrapping_add_signed(batch as isize * stride);
+        }
         position = position.wrapping_add_signed((batch % size) as isize * stride);
         batch /= size;
     }

@@ -1,4 +1,4 @@
-//! Products of a vector and a matrix. They read each element once, so packing would cost more than they do.
+//! Products that take less time than packing them would: tiny ones, and those of a vector and a matrix.
 
 use std::mem::MaybeUninit;
 
@@ -10,21 +10,66 @@ use crate::backend::cpu::simd::{LANES, Number, Vector};
 /// The most outputs, and the most terms of each, that are summed at a time. That bounds the rounding error too.
 const CHUNK: usize = 1024;
 
+/// The most multiply-adds, of vectors or of numbers, in a tiny product.
+const TINY: u64 = 100;
+
+/// The leading columns of `matrix` that can be read as vectors.
+fn vector_columns<T>(matrix: Matrix<T>) -> usize {
+    if matrix.column_step == 1 { matrix.columns / LANES * LANES } else { 0 }
+}
+
+/// Whether a product is tiny, or has no terms.
+pub fn is_tiny<T>(a: Matrix<T>, b: Matrix<T>) -> bool {
+    let sums_in_a_row = b.columns - vector_columns(b) / LANES * (LANES - 1);
+    (a.rows * sums_in_a_row) as u64 * a.columns as u64 <= TINY
+}
+
+/// As [`super::multiply`], by the definition.
+///
+/// # Safety
+/// As for [`super::multiply`].
+#[inline(never)]
+pub unsafe fn multiply_tiny<T: Number>(a: Matrix<T>, b: Matrix<T>, out: Matrix<T>, accumulate: bool) {
+    #[inline(always)]
+    unsafe fn sum<T: Number>(a: Matrix<T>, b: Matrix<T>, load: impl Fn(*mut T) -> T::Vector) -> T::Vector {
+        let (mut left, mut right, mut sum) = (a.start, b.start, T::Vector::zeroed());
+        for _ in 0..a.columns {
+            // SAFETY: this is an element of the first row of `a`.
+            sum = T::Vector::splat(unsafe { *left }).madd(load(right), sum);
+            (left, right) = (left.wrapping_offset(a.column_step), right.wrapping_offset(b.row_step));
+        }
+        sum
+    }
+    let whole = vector_columns(b);
+    for row in 0..out.rows {
+        let (a, target) = (a.rows(row..row + 1), out.at(row, 0));
+        // SAFETY: the columns before `whole` are contiguous and fill whole vectors.
+        unsafe {
+            for column in (0..whole / LANES).map(|i| i * LANES) {
+                let (sum, target) = (sum(a, b.shifted(column), |at| T::Vector::load(at)), target.add(column));
+                if accumulate { sum + T::Vector::load(target) } else { sum }.store(target);
+            }
+            for column in whole..out.columns {
+                let (sum, target) =
+                    (sum(a, b.columns(column..column + 1), |at| T::Vector::splat(*at)), target.add(column));
+                *target = if accumulate { sum + T::Vector::splat(*target) } else { sum }.lanes()[0];
+            }
+        }
+    }
+}
+
 /// As [`super::multiply`], a row at a time, or in one go where the output is a column.
 ///
 /// # Safety
 /// As for [`super::multiply`].
 #[inline(never)]
-pub unsafe fn multiply<T: Number>(a: Matrix<T>, b: Matrix<T>, out: Matrix<T>, accumulate: bool) {
+pub unsafe fn multiply_vectors<T: Number>(a: Matrix<T>, b: Matrix<T>, out: Matrix<T>, accumulate: bool) {
     let by_column = out.columns == 1;
     let (vectors, matrix) = if by_column { (b.transposed(), a.transposed()) } else { (a, b) };
     let (mut factors, mut sums) = (MaybeUninit::<[T; CHUNK]>::uninit(), MaybeUninit::<[T; CHUNK]>::uninit());
     let sums = sums.as_mut_ptr().cast::<T>();
     // SAFETY: these are blocks of the operands, and a chunk fits in `factors` and `sums`.
     unsafe {
-        if a.columns == 0 && !accumulate {
-            out.clear();
-        }
         for outputs in ranges(matrix.columns, CHUNK) {
             for depth in ranges(matrix.rows, CHUNK) {
                 let block = matrix.rows(depth.clone()).columns(outputs.clone());
@@ -34,7 +79,7 @@ pub unsafe fn multiply<T: Number>(a: Matrix<T>, b: Matrix<T>, out: Matrix<T>, ac
                         vector.copy_to(factors.as_mut_ptr().cast(), 0);
                         vector.start = factors.as_mut_ptr().cast();
                     }
-                    let whole = if block.column_step == 1 { block.columns / LANES * LANES } else { 0 };
+                    let whole = vector_columns(block);
                     combine_rows(vector.start, block.columns(0..whole), sums);
                     for column in whole..block.columns {
                         *sums.add(column) = dot(vector.start, block.at(0, column), block.row_step, block.rows);
