@@ -123,6 +123,7 @@ pub async fn depthwise(rig: &mut Rig) {
 pub async fn large_layers(rig: &mut Rig) {
     let layers = [
         (1, 1, [41, 67], [27, 29], square(3, 2, 1)),
+        (13, 1, [41, 37], [9, 9], square(3, 2, 1)),
         (1, 1, [3, 9], [45, 47], square(7, 2, 3)),
         (1, 1, [2, 3], [3, 1100], square(3, 1, 1)),
         (2, 1, [331, 13], [5, 31], square(1, 1, 0)),

@@ -169,10 +169,11 @@ impl<'a> Job<'a> {
             unsafe {
                 filters.transposed().copy_to(taps.as_mut_ptr().cast(), TILE_COLUMNS);
                 for half in 0..2 {
+                    let taps = taps.map(|tap| tap[half]);
                     let target = panel.add(row * TILE_COLUMNS + half * LANES);
                     transform::square(
                         transform::of_taps,
-                        |y, x| taps[if forward { y * 3 + x } else { 8 - y * 3 - x }][half],
+                        |y, x| taps[if forward { y * 3 + x } else { 8 - y * 3 - x }],
                         |y, x, value| value.store(target.add((y * SPAN + x) * pitch)),
                     );
                 }

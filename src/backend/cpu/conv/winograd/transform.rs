@@ -62,7 +62,7 @@ pub fn square<const FROM: usize, const TO: usize>(
         *row = map(from_fn(|x| read(y, x)));
     }
     for x in 0..TO {
-        for (y, value) in map(from_fn(|y| rows[y][x])).into_iter().enumerate() {
+        for (y, value) in map(rows.each_ref().map(|row| row[x])).into_iter().enumerate() {
             write(y, x, value);
         }
     }
