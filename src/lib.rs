@@ -23,6 +23,8 @@ pub mod ops;
 
 mod autodiff;
 
+mod inspect;
+
 #[doc(hidden)]
 pub mod registry;
 

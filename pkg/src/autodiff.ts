@@ -2,6 +2,7 @@
 
 import { expectFunction, expectOptions, TensorError } from "./errors.ts";
 import * as internal from "./generated/internal.ts";
+import { asPrimitive } from "./graph/events.ts";
 import type { Tensor } from "./tensor.ts";
 import type { TensorLike } from "./types.ts";
 
@@ -43,8 +44,9 @@ export interface OpDefinition {
 /** An op with a derivative of your own. If that is written in tensor ops, the op has derivatives of every order. */
 export function defineOp(definition: OpDefinition): (...inputs: TensorLike[]) => Tensor {
   expectOptions("defineOp", definition, ["name", "forward", "backward"]);
-  const { forward, backward } = definition;
+  const { name, forward, backward } = definition;
   expectFunction("defineOp's `forward`", forward);
   expectFunction("defineOp's `backward`", backward);
-  return (...inputs) => internal.defineOp(forward, backward, inputs);
+  const apply = (inputs: TensorLike[]) => internal.defineOp(forward, backward, inputs);
+  return (...inputs) => asPrimitive(String(name ?? "custom"), inputs, apply);
 }

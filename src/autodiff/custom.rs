@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use super::site::Site;
 use crate::graph::node::{Node, Record};
-use crate::graph::observer::notify;
 use crate::graph::{Callback, Op, Tensor, Value, is_grad_enabled, no_grad};
 use crate::layout::{Result, bail, broadcast_shapes, ensure};
 use crate::ops::declare::Outcome;
@@ -38,7 +37,6 @@ fn record(inputs: &[Tensor], result: &Tensor, rule: Callback) -> Result<Tensor> 
         let record = Record { rule: Some(rule), ..Record::new(&Op::Custom, &inputs, &output) };
         output = output.with_node(Some(Node::new(Some(record))));
     }
-    notify(|observer| observer.applied(&Op::Custom, &inputs, &output))?;
     Ok(output)
 }
 

@@ -42,15 +42,13 @@ impl Pass<'_> {
             "an earlier backward pass freed this graph. Pass `retainGraph: true` to that pass, or run the forward \
              pass again; a value carried over from an earlier step needs `detach()`"
         );
-        let announce = |running| {
-            notify(|observer| {
-                observer.backward(running);
-                Ok(())
-            })
-        };
+        let announce = |running| notify(|observer| observer.backward(running));
         announce(true)?;
         let outcome = with_grad_enabled(self.create_graph, || {
-            roots.into_iter().try_for_each(|(node, seed)| schedule.contribute(&node, seed))?;
+            for (node, seed) in roots {
+                notify(|observer| observer.seeded(&node, &seed))?;
+                schedule.contribute(&node, seed)?;
+            }
             (0..schedule.0.len()).try_for_each(|position| self.visit(&mut schedule, position))
         });
         announce(false).and(outcome)?;
@@ -84,7 +82,7 @@ impl Pass<'_> {
                 Some(gradients) => ("the op's own backward", gradients[input].clone()),
             };
             let contribution = contribution.sum_to(&edge.layout.shape)?;
-            notify(|observer| observer.contributed(&node, input, formula, &contribution))?;
+            notify(|observer| observer.contributed(input, formula, &contribution))?;
             schedule.contribute(source, contribution)?;
         }
         if !self.retain_graph {

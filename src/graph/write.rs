@@ -30,8 +30,9 @@ pub fn update(expr: Expr, sources: &[&Tensor], targets: &[&Tensor]) -> Result<()
     };
     let inputs: Arrays = sources.iter().map(read).collect::<Result<_>>()?;
     let outputs: Arrays = targets.iter().map(|target| target.array()).collect();
+    let copied = expr.code.len() == 1;
     exec::launch(&Kernel::Map(expr), &inputs, &outputs)?;
-    notify(|observer| observer.wrote(targets, sources))
+    notify(|observer| observer.wrote(targets, sources, copied))
 }
 
 impl Tensor {
@@ -48,7 +49,7 @@ impl Tensor {
             && value.device() == self.device()
         {
             self.cell().replace(source.buffer);
-            notify(|observer| observer.wrote(&[self], &[value]))?;
+            notify(|observer| observer.wrote(&[self], &[value], true))?;
         } else {
             update(Expr::identity(self.dtype()), &[value], &[self])?;
         }

@@ -67,26 +67,23 @@ pub(crate) struct Call<'a> {
     op: &'static str,
     operands: &'a [&'a dyn Tensors],
     observed: bool,
+    /// Why the observer will not let it run.
+    objection: Option<Error>,
 }
 
 impl<'a> Call<'a> {
     #[inline(never)]
     pub fn enter(op: &'static str, operands: &'a [&'a dyn Tensors], observable: bool) -> Self {
         let observed = observable && is_observed();
-        if observed {
-            let operands = tensors_in(&operands);
-            let entered = notify(|observer| {
-                observer.enter(op, &operands);
-                Ok(())
-            });
-            debug_assert!(entered.is_ok());
-        }
-        Self { op, operands, observed }
+        let objection =
+            notify(|observer| if observed { observer.enter(op, &tensors_in(&operands)) } else { Ok(()) }).err();
+        Self { op, operands, observed, objection }
     }
 
     #[inline]
-    pub fn run<T: Tensors>(self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        self.leave(body())
+    pub fn run<T: Tensors>(mut self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        let result = self.objection.take().map_or_else(body, Err);
+        self.leave(result)
     }
 
     #[inline(never)]
@@ -98,7 +95,7 @@ impl<'a> Call<'a> {
     #[cold]
     fn report(&self, result: Option<&dyn Tensors>) -> Result<()> {
         let results = result.map(tensors_in);
-        notify(|observer| observer.leave(self.op, results.as_deref()))
+        notify(|observer| observer.leave(results.as_deref()))
     }
 
     #[cold]

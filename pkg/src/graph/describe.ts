@@ -1,6 +1,6 @@
 // Puts nodes and their derivative rules into words and symbols.
 
-import { formatNumber, formatSummary } from "./format.ts";
+import { formatNumber, formatOperand, formatSummary } from "./format.ts";
 import type { Contribution, GraphNode, GraphSnapshot, Summary, Term } from "./snapshot.ts";
 
 type Nodes = Pick<GraphSnapshot, "nodes">;
@@ -25,7 +25,7 @@ interface Written {
 
 function writeLeaf(node: GraphNode): Written {
   if (node.kind !== "constant" || !node.value) return { text: node.name ?? node.op, precedence: ATOM };
-  const text = formatSummary(node.value).replace(/(\.\d*?[1-9])0+$/, "$1");
+  const text = formatOperand(Number(node.value.values[0]));
   return { text, precedence: text.startsWith("−") ? 2 : ATOM };
 }
 
@@ -62,14 +62,23 @@ export function nameOf(graph: Nodes, id: number): string {
   return graph.nodes[id].name ?? expressionOf(graph, id);
 }
 
-/** Brackets anything that would not read as one factor. */
-function factor(text: string): string {
-  return /^([^\s·^²−()]+|\w+\([^()]*\))$/.test(text) ? text : `(${text})`;
+/** A node's name, in brackets unless it reads as one factor. */
+function factor(graph: Nodes, id: number): string {
+  const node = graph.nodes[id];
+  const isAtom = node.name ? !/[\s/]/.test(node.name) : (writeOp(graph, node, 1)?.precedence ?? ATOM) === ATOM;
+  return isAtom ? nameOf(graph, id) : `(${nameOf(graph, id)})`;
 }
 
-/** For example `∂L/∂x`. */
+/** For example `∂L/∂x`. What is being differentiated is called L unless it has a name. */
 export function derivativeName(graph: Nodes, of: number, id: number): string {
-  return `∂${factor(nameOf(graph, of))}/∂${factor(nameOf(graph, id))}`;
+  const top = graph.nodes[of].name ? factor(graph, of) : "L";
+  return `∂${top}/∂${id === of ? top : factor(graph, id)}`;
+}
+
+/** A piece of a formula in symbols, while node `of` is being differentiated. */
+export function writeTerm(graph: Nodes, of: number, term: Term): string {
+  if (typeof term === "string") return term;
+  return "value" in term ? factor(graph, term.value) : derivativeName(graph, of, term.grad);
 }
 
 /** One contribution as an equation: `target = symbols = numbers = result`. */
@@ -89,10 +98,6 @@ export function chainRule(graph: Nodes, id: number, contribution: Contribution):
     "value" in term
       ? graph.nodes[term.value].value
       : graph.nodes[term.grad].contributions.findLast((earlier) => earlier.step <= step)?.total;
-  const symbol = (term: Term) => {
-    if (typeof term === "string") return term;
-    return "value" in term ? factor(nameOf(graph, term.value)) : derivativeName(graph, of, term.grad);
-  };
   const number = (term: Term, position: number) => {
     if (typeof term === "string") return term;
     const text = formatNumber(Number(operand(term)?.values[0]));
@@ -102,7 +107,7 @@ export function chainRule(graph: Nodes, id: number, contribution: Contribution):
   const scalar = formula.length > 0 && formula.every((term) => typeof term === "string" || operand(term)?.count === 1);
   return {
     target: derivativeName(graph, of, id),
-    symbols: formula.map(symbol).join(""),
+    symbols: formula.map((term) => writeTerm(graph, of, term)).join(""),
     numbers: scalar ? formula.map(number).join("") : undefined,
     result: formatSummary(value),
   };

@@ -26,3 +26,8 @@ export function formatSummary(summary: Summary): string {
   if (summary.infinities > 0) return `${summary.infinities} infinite`;
   return summary.min === summary.max ? `all ${formatNumber(summary.min)}` : `rms ${formatNumber(summary.rms)}`;
 }
+
+/** A number as someone would write it in a formula: `0.5`, not `0.500`. */
+export function formatOperand(value: number): string {
+  return formatNumber(value).replace(/(\.\d*?[1-9])0+(?!\d)/, "$1");
+}
