@@ -47,7 +47,8 @@ async function headlines(arena, { only, rounds }) {
   );
   const races = [];
   for (const row of JSON.parse(readFileSync(flags.workloads, "utf8")).filter(({ name }) => only.test(name))) {
-    const results = await arena.withSeats(table.entrants, (seats) => race(seats, row, { rounds, turnMs: TURN_MS }));
+    const entrants = table.entrants.filter(({ name }) => !row.without?.includes(name));
+    const results = await arena.withSeats(entrants, (seats) => race(seats, row, { rounds, turnMs: TURN_MS }));
     table.printRace(row.name, results, targetsApply && row.target ? `${row.target}x` : "");
     races.push({ ...row, results });
   }

@@ -15,7 +15,7 @@ const gradientOf = (op, makeInputs) =>
 
 const convolution = (mode, shape, finish) => (data) => ({
   mode,
-  inputs: [data.uniform(IMAGES)],
+  inputs: [data.uniform([2, 32, 16, 16])],
   layers: [data.conv({ from: 32, to: 32, ...shape })],
   run: (F, [layer], x) => finish(F, F.conv(x, layer, shape)),
 });
@@ -57,7 +57,7 @@ export const PRIMITIVES = {
   "matmul, one row": on((F, a, b) => F.matmul(a, b), [1, 1024], [1024, 1024]),
   convolution: convolution("infer", { kernel: 3 }, asItIs),
   "convolution, depthwise": convolution("infer", { kernel: 3, groups: 32 }, asItIs),
-  "convolution, input gradient": convolution("gradient", { kernel: 3 }, meanSquare),
+  "convolution, input gradient": convolution("gradient", { kernel: 3, fused: false }, meanSquare),
   "convolution, weight gradient": convolution("train", { kernel: 3 }, meanSquare),
   "max pool": on((F, x) => F.maxPool(x, { kernel: 2, stride: 2 }), IMAGES),
   "max pool, gradient": gradientOf(
@@ -76,8 +76,9 @@ export const PRIMITIVES = {
   "sort rows": on((F, x) => F.sortRows(x), SQUARE),
   "transposed copy": on((F, x) => F.transpose(x), SQUARE),
   "cat, dim 1": on((F, a, b) => F.cat([a, b], 1), SQUARE, SQUARE),
+  // jax-js cannot compile an inverse.
   inverse: race(
-    "infer",
+    "eager",
     (F, x) => F.inverse(x),
     (data) => [data.positiveDefinite(128)],
   ),

@@ -63,10 +63,12 @@ export const ops = {
   cat: tf.concat,
   matmul: tf.matMul,
   dense: (a, [b, bias], { relu }) => tf.fused.matMul({ a, b, bias, activation: activation(relu) }),
-  conv(x, [filter, bias], { kernel, stride = 1, groups = 1, relu }) {
+  conv(x, [filter, bias], { kernel, stride = 1, groups = 1, relu, fused = true }) {
     const pad = stride === 1 ? "same" : kernel >> 1;
-    const fused = groups > 1 ? tf.fused.depthwiseConv2d : tf.fused.conv2d;
-    return fused({ x, filter, bias, strides: stride, pad, activation: activation(relu) });
+    // The fused op always computes its weight's gradient too, for which the wasm back end has no kernel.
+    if (!fused) return tf.add(tf.conv2d(x, filter, stride, pad), bias);
+    const conv = groups > 1 ? tf.fused.depthwiseConv2d : tf.fused.conv2d;
+    return conv({ x, filter, bias, strides: stride, pad, activation: activation(relu) });
   },
   maxPool: (x, { kernel, stride, padding }) => tf.maxPool(x, kernel, stride, padding ?? "valid"),
   averageImage: (x) => tf.mean(x, [1, 2]),
