@@ -4,10 +4,9 @@
 //   --only NAME        just this binary (may be repeated), with no type declarations or site
 //   --site, --no-site  whether to build the playground, whatever else is built
 
-import { existsSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { BINARIES, buildBinary } from "./lib/binaries.mjs";
-import { bundle, declareTypes, gzippedKilobytes } from "./lib/bundle.mjs";
+import { bundle, declareTypes, gzipped } from "./lib/bundle.mjs";
 import { setUpBuild } from "./lib/setup.mjs";
 import { fail, outputOf, ROOT, run } from "./lib/shell.mjs";
 import { unlessUnchanged } from "./lib/stamps.mjs";
@@ -29,8 +28,8 @@ const binaries = new Map();
 for (const name of names) binaries.set(name, await buildBinary(name, options.quick ? "quick" : "release"));
 await bundle(binaries, { minify: !options.quick });
 if (complete) declareTypes();
-if ((options.site ?? complete) && existsSync("www")) run(["vite", "build", "www", "--logLevel", "warn"]);
-if (!options.quick && existsSync("pkg/dist/index.js")) printDownload();
+if (options.site ?? complete) run(["vite", "build", "www", "--logLevel", "warn"]);
+if (!options.quick) printDownload();
 
 /** Writes each op's JavaScript function, method and type from its declaration in Rust. */
 function generateOps() {
@@ -42,10 +41,11 @@ function generateOps() {
 }
 
 function printDownload() {
-  const script = gzippedKilobytes("index.js");
+  const kilobytes = (/** @type {string} */ file) => gzipped(file).length / 1000;
+  const script = kilobytes("index.js");
   console.log(`Download, gzipped, with ${script.toFixed(1)} KB of JavaScript (budget ${DOWNLOAD_BUDGET_KB} KB):`);
   for (const name of names) {
-    const total = script + gzippedKilobytes(`${name}.wasm`);
+    const total = script + kilobytes(`${name}.wasm`);
     console.log(`  ${name.padEnd(16)} ${total.toFixed(1)} KB${total > DOWNLOAD_BUDGET_KB ? ", over budget" : ""}`);
   }
 }

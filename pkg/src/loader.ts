@@ -50,10 +50,13 @@ async function compile(wasm: NonNullable<LoadOptions["wasm"]>): Promise<WebAssem
   }
   const response = await fetch(wasm);
   if (!response.ok) throw new Error(`fetching ${wasm} gave status ${response.status}`);
-  // Compiling during the download needs the right content type, which not every static server sends.
-  return response.headers.get("Content-Type") === "application/wasm"
-    ? WebAssembly.compileStreaming(response)
-    : WebAssembly.compile(await response.arrayBuffer());
+  const type = response.headers.get("Content-Type");
+  // Compiling during the download needs this content type, which not every static server sends.
+  if (type === "application/wasm") return WebAssembly.compileStreaming(response);
+  if (type?.startsWith("text/html")) throw new Error(`fetching ${wasm} gave a page, not the engine's binary`);
+  const body =
+    type === "application/gzip" ? response.body?.pipeThrough(new DecompressionStream("gzip")) : response.body;
+  return WebAssembly.compile(await new Response(body).arrayBuffer());
 }
 
 /** The build writes each binary's name into a section of its own. */

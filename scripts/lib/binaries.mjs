@@ -25,7 +25,8 @@ const featuresOf = (binary) => ({ relaxed: binary.startsWith("relaxed"), threads
  * Each set of flags has its own folder, so that one binary's build does not undo another's.
  * @param {string} binary
  */
-const targetFolder = (binary) => path.join(ROOT, "target", binary === "simd128" ? "" : binary);
+const targetFolder = (binary) =>
+  path.resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", binary === "simd128" ? "" : binary);
 
 /**
  * Runs a cargo command with the target and flags of one binary.

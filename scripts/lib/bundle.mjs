@@ -1,6 +1,6 @@
 // Puts the npm package together in pkg/dist.
 
-import { copyFileSync, cpSync, existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { copyFileSync, cpSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import path from "node:path";
 import { gzipSync } from "node:zlib";
 import { ROOT, run } from "./shell.mjs";
@@ -26,9 +26,9 @@ export async function bundle(binaries, { minify }) {
 
   // Imported late, since the set-up may only just have installed it.
   const esbuild = await import("esbuild");
-  await esbuild.build({
+  /** @type {import("esbuild").BuildOptions} */
+  const options = {
     absWorkingDir: ROOT,
-    entryPoints: Object.fromEntries(Object.entries(ENTRIES).filter(([, file]) => existsSync(path.join(ROOT, file)))),
     outdir: DIST,
     bundle: true,
     format: "esm",
@@ -38,7 +38,23 @@ export async function bundle(binaries, { minify }) {
     // Class names show in printed tensors and models, and in the scopes of a captured graph.
     keepNames: true,
     logLevel: "warning",
-  });
+  };
+  await esbuild.build({ ...options, entryPoints: ENTRIES });
+  if (binaries.has("simd128")) {
+    await esbuild.build({ ...options, entryPoints: { embedded: ENTRIES.index }, plugins: [embedding("simd128")] });
+  }
+}
+
+/**
+ * Puts a binary inside the JavaScript, for bundlers that would leave its file behind; package.json's `module` condition
+ * selects that. It is gzipped first, since the base64 of raw bytes compresses badly.
+ * @param {string} binary
+ * @returns {import("esbuild").Plugin}
+ */
+function embedding(binary) {
+  const url = `data:application/gzip;base64,${gzipped(`${binary}.wasm`).toString("base64")}`;
+  const contents = `export const urls = { ${binary}: () => new URL("${url}") };`;
+  return { name: "embed", setup: (build) => build.onLoad({ filter: /wasm.urls\.ts$/ }, () => ({ contents })) };
 }
 
 /**
@@ -86,10 +102,7 @@ export function declareTypes() {
   });
 }
 
-/**
- * The gzipped size of a file in pkg/dist, in kilobytes of 1,000 bytes.
- * @param {string} file
- */
-export function gzippedKilobytes(file) {
-  return gzipSync(readFileSync(path.join(DIST, file)), { level: 9 }).length / 1000;
+/** @param {string} file A file in pkg/dist. */
+export function gzipped(file) {
+  return gzipSync(readFileSync(path.join(DIST, file)), { level: 9 });
 }
