@@ -32,6 +32,10 @@ pub fn launch(_: &Kernel, _: &[Array], _: &[Array]) -> Result<()> {
     unavailable()
 }
 
+pub fn max_buffers() -> usize {
+    0
+}
+
 pub fn allocated_bytes() -> usize {
     0
 }

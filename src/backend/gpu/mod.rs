@@ -1,37 +1,22 @@
-//! Takes the place of the WebGPU back end in builds without the `gpu` feature.
-#![allow(missing_docs, reason = "the items mirror those of the real module")]
+//! The WebGPU back end, which natively runs on Vulkan, Metal or DX12. Each thread has its own device.
+//!
+//! A kernel becomes one or more [`Call`](call::Call)s of a WGSL template. They are recorded into one batch, which is
+//! submitted when a result is read.
 
-use super::{Array, Kernel, cpu};
-use crate::layout::{DType, Result, bail};
+mod batch;
+mod call;
+mod device;
+mod kernels;
+mod memory;
+mod pipelines;
+mod platform;
+mod pool;
+mod scalar;
+mod shader;
+mod template;
+mod tuning;
 
-fn unavailable<T>() -> Result<T> {
-    bail!(Device, "this build of gradlens leaves out the `gpu` feature")
-}
-
-pub enum Memory {}
-
-impl Memory {
-    pub fn allocate(_: DType, _: usize) -> Result<Self> {
-        unavailable()
-    }
-
-    pub fn upload(_: DType, _: &[u8]) -> Result<Self> {
-        unavailable()
-    }
-
-    pub fn download(&self, _: usize, _: usize) -> impl Future<Output = Result<cpu::Memory>> + use<> {
-        std::future::ready(unavailable())
-    }
-}
-
-pub async fn init() -> Result<()> {
-    unavailable()
-}
-
-pub fn launch(_: &Kernel, _: &[Array], _: &[Array]) -> Result<()> {
-    unavailable()
-}
-
-pub fn allocated_bytes() -> usize {
-    0
-}
+pub use device::{Counts, adapter, allocated_bytes, counts, destroy, force_tuning, init, max_buffers};
+pub use kernels::launch;
+pub use memory::Memory;
+pub use tuning::Tuning;

@@ -1,0 +1,5 @@
+// An elementwise expression.
+fn item(index: i32) {
+  seek_item(index);
+  evaluate();
+}
