@@ -8,19 +8,19 @@ use gradlens::layout::{DType, Device, Layout, Window};
 use crate::matmul::epilogue;
 use crate::support::{Grid, Rig, describe, tolerance};
 
-const PASSES: [ConvPass; 3] = [ConvPass::Forward, ConvPass::InputGrad, ConvPass::WeightGrad];
+pub const PASSES: [ConvPass; 3] = [ConvPass::Forward, ConvPass::InputGrad, ConvPass::WeightGrad];
 
 #[derive(Clone, Copy)]
-struct Geometry {
-    batch: usize,
-    groups: usize,
+pub struct Geometry {
+    pub batch: usize,
+    pub groups: usize,
     /// The channels in one group of the image and of the result.
-    channels: [usize; 2],
-    image: [usize; 2],
-    window: Window,
+    pub channels: [usize; 2],
+    pub image: [usize; 2],
+    pub window: Window,
 }
 
-fn square(size: usize, stride: usize, padding: usize) -> Window {
+pub fn square(size: usize, stride: usize, padding: usize) -> Window {
     Window { size: [size; 2], stride: [stride; 2], padding: [padding; 2], dilation: [1; 2] }
 }
 
@@ -74,7 +74,7 @@ impl Geometry {
         Kernel::Conv { pass, window: self.window, groups: self.groups, epilogue }
     }
 
-    async fn check(&self, rig: &mut Rig, dtype: DType, pass: ConvPass) {
+    pub async fn check(&self, rig: &mut Rig, dtype: DType, pass: ConvPass) {
         let [first, second, shape] = self.shapes(pass);
         // Padding may count as zeros or be skipped, which differ only where it meets what is not finite.
         let (first, a) = rig.input(&first, |rig, shape| {

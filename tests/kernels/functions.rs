@@ -126,8 +126,12 @@ async fn check(rig: &Rig, instr: Instr, dtype: DType, inputs: &[Array], expected
     let result = expr.push(instr, dtype);
     let actual = rig.run(&Kernel::Map(expr.returning(result)), inputs, dtype, &expected.shape).await;
     let relative = if !dtype.is_float() { 0.0 } else { tolerance(dtype, if rig.is_ieee() { 1e-6 } else { 2e-5 }) };
-    // A subnormal result has fewer digits, and a sigmoid that small is flushed to zero.
-    let absolute = if matches!(instr, Instr::Unary(Unary::Sigmoid, _)) { 1e-38 } else { 3e-45 };
+    // A subnormal result has fewer digits. A sigmoid that small is flushed to zero, and on a GPU any result may be.
+    let absolute = match instr {
+        _ if !rig.is_ieee() => f32::MIN_POSITIVE.into(),
+        Instr::Unary(Unary::Sigmoid, _) => 1e-38,
+        _ => 3e-45,
+    };
     for (i, (&actual, &expected)) in actual.values.iter().zip(&expected.values).enumerate() {
         let near = expected.is_finite() && (actual - expected).abs() <= absolute + relative * expected.abs();
         // WGSL leaves a result open where it would not be finite.

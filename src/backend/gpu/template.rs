@@ -70,7 +70,8 @@ fn expand_line(line: &str, constants: &[(&str, usize)], text: &mut String) {
         Some(constant) => constant.1,
         None => name.parse().unwrap_or(0),
     };
-    let Some((directive, rest)) = line.strip_prefix('#').and_then(|line| line.split_once(' ')) else {
+    let Some((directive, rest)) = line.trim_ascii_start().strip_prefix('#').and_then(|line| line.split_once(' '))
+    else {
         text.push_str(line);
         return text.push('\n');
     };

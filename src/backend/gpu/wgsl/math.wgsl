@@ -111,15 +111,19 @@ fn exponential(x: f32) -> f32 {
 }
 
 fn log_one_plus(x: f32) -> f32 {
-  let t = x / (2 + x);
-  let s = t * t;
-  let near = 2 * t * (1 + s * (1. / 3 + s * (1. / 5 + s * (1. / 7 + s * (1. / 9 + s * (1. / 11))))));
-  return select(logarithm(1 + x), near, abs(x) < 0.4);
+  return select(logarithm(1 + x), log_near_one(x), abs(x) < 0.4);
 }
 
 fn logarithm(x: f32) -> f32 {
+  let usual = select(log(x), log_near_one(x - 1), abs(x - 1) < 0.4);
   let edge = select(from_bits(0x7fc00000u), from_bits(0xff800000u), x == 0);
-  return select(select(log(x), x, is_nan(x) | is_inf(x)), edge, x <= 0);
+  return select(select(usual, x, is_nan(x) | is_inf(x)), edge, x <= 0);
+}
+
+fn log_near_one(offset: f32) -> f32 {
+  let t = offset / (2 + offset);
+  let s = t * t;
+  return 2 * t * (1 + s * (1. / 3 + s * (1. / 5 + s * (1. / 7 + s * (1. / 9 + s * (1. / 11))))));
 }
 
 fn tangent(x: f32) -> f32 {
