@@ -11,31 +11,32 @@ use crate::layout::Result;
 
 pub fn run<T: Number>(conv: &Conv<T>) -> Result<()> {
     let threads = threads_for(conv.result.all.rows * conv.result.all.columns, conv.weight.columns);
-    // Tasks write disjoint parts of the output, so a gradient that has few others is shared out by channel.
+    // Tasks write disjoint parts of the output. Where there are too few, the image's channels are cut, or else the
+    // result's, in which case each task gathers the same patches.
     let channel_cuts = match conv.pass {
-        ConvPass::Forward => 1,
         ConvPass::InputGrad => cuts_for(conv.groups * Patches::new(conv, 1).images.total(), threads),
-        ConvPass::WeightGrad => cuts_for(conv.groups, threads),
+        ConvPass::WeightGrad if conv.image.channels >= 4 * threads => cuts_for(conv.groups, threads),
+        _ => 1,
     };
     let patches = Patches::new(conv, channel_cuts);
-    let filters = equal_parts(conv.result.channels, cuts_for(conv.groups * patches.blocks(), threads), TILE_ROWS);
-    let [parts, blocks] = match conv.pass {
-        ConvPass::Forward => [filters.total(), patches.blocks()],
-        ConvPass::InputGrad => [patches.channels.total(), patches.images.total()],
-        ConvPass::WeightGrad => [patches.channels.total(), 1],
+    let jobs = match conv.pass {
+        ConvPass::Forward => patches.blocks(),
+        _ => patches.channels.total(),
     };
+    let filters = equal_parts(conv.result.channels, cuts_for(conv.groups * jobs, threads), TILE_ROWS);
+    let parts = if conv.pass == ConvPass::InputGrad { patches.images.total() } else { filters.total() };
     let stacked = if patches.images.size > 1 { conv.result.channels.saturating_mul(patches.widest()) } else { 0 };
     let scratch = (T::DTYPE, patches.scratch().saturating_add(stacked));
-    share(conv.groups * parts * blocks, threads, scratch, &|tasks, scratch| {
+    share(conv.groups * parts * jobs, threads, scratch, &|tasks, scratch| {
         for index in tasks {
-            let (group, part, block) = (index / blocks / parts, index / blocks % parts, index % blocks);
+            let (group, part, job) = (index / jobs / parts, index / jobs % parts, index % jobs);
             let task = Task { conv, patches: &patches, group, scratch: scratch.cast() };
             // SAFETY: this task alone has `scratch` and its part of the output.
             unsafe {
                 match conv.pass {
-                    ConvPass::Forward => task.forward(filters.get(part), &patches.block(block)),
-                    ConvPass::InputGrad => task.input_gradient(patches.channels.get(part), block),
-                    ConvPass::WeightGrad => task.weight_gradient(patches.channels.get(part)),
+                    ConvPass::Forward => task.forward(filters.get(part), &patches.block(job)),
+                    ConvPass::InputGrad => task.input_gradient(patches.channels.get(job), part),
+                    ConvPass::WeightGrad => task.weight_gradient(filters.get(part), patches.channels.get(job)),
                 }
             }
         }
@@ -91,7 +92,7 @@ impl<T: Number> Task<'_, T> {
             for area in 0..patches.areas() {
                 let block = patches.block(index * patches.areas() + area);
                 let out = patches.place(planes, &block, self.scratch);
-                multiply(weight, self.gather_results(&block), out, false, &|_, _| ());
+                multiply(weight, self.gather_results(0..conv.result.channels, &block), out, false, &|_, _| ());
                 patches.transfer(planes, &block, out, true);
             }
         }
@@ -99,18 +100,24 @@ impl<T: Number> Task<'_, T> {
     }
 
     /// The weight's gradient is the result's times the transposed patches.
-    unsafe fn weight_gradient(&self, channels: Range<usize>) {
+    unsafe fn weight_gradient(&self, filters: Range<usize>, channels: Range<usize>) {
         let taps = self.patches.taps_of(&channels);
-        let out = self.conv.group_weight(self.group).columns(taps.clone());
+        let out = self.conv.group_weight(self.group).rows(filters.clone()).columns(taps.clone());
         for index in 0..self.patches.blocks() {
             let block = self.patches.block(index);
             // SAFETY: the caller's promise.
             unsafe {
                 let patches = self.gather_patches(channels.clone(), &block);
-                multiply(self.gather_results(&block), patches.transposed(), out, index > 0, &|_, _| ());
+                multiply(
+                    self.gather_results(filters.clone(), &block),
+                    patches.transposed(),
+                    out,
+                    index > 0,
+                    &|_, _| (),
+                );
             }
         }
-        (self.conv.finish)(self.group * out.rows..(self.group + 1) * out.rows, taps);
+        (self.conv.finish)(self.conv.result.select(self.group, filters).rows_of(0), taps);
     }
 
     #[inline(never)]
@@ -133,8 +140,8 @@ impl<T: Number> Task<'_, T> {
     }
 
     #[inline(never)]
-    unsafe fn gather_results(&self, block: &Block) -> Matrix<T> {
-        let planes = self.conv.result.select(self.group, 0..self.conv.result.channels);
+    unsafe fn gather_results(&self, filters: Range<usize>, block: &Block) -> Matrix<T> {
+        let planes = self.conv.result.select(self.group, filters);
         let results = self.place_results(planes, block);
         if block.images.len() > 1 {
             for image in block.images.clone() {
