@@ -79,7 +79,7 @@ var<private> p: Params;
 fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
 p = params;
 let group = i32(id.y) * params.line_groups + i32(id.x);
-if (group < params.groups) { run(group, i32(thread)); }
+if ((group < params.groups) & is_bound()) { run(group, i32(thread)); }
 }
 ";
 
@@ -126,6 +126,11 @@ impl Shader {
             let element = if binding.vectors { "vec4<f32>" } else { type_name(binding.dtype) };
             put!(text, "@group(0) @binding({i}) var<storage, {access}> buffer{i}: array<{element}>;\n");
         }
+        // Always true. A browser checks each access against the array's length, which on SwiftShader takes a division:
+        // asking for the lengths up front lets it reuse them, and more than halves the time of a load.
+        put!(text, "fn is_bound() -> bool {{ return true");
+        (0..self.bindings.len()).for_each(|i| put!(text, " & (arrayLength(&buffer{i}) > 0)"));
+        put!(text, "; }}\n");
         if self.faults {
             put!(text, "@group(0) @binding({}) var<storage, read_write> faults: atomic<u32>;\n", self.bindings.len());
             put!(text, "const OUT_OF_RANGE = {};\n", Fault::IndexOutOfRange as usize);
