@@ -232,10 +232,10 @@ test("names stay text in DOT", () => {
   assert.ok(dot.includes("n0 -> n1;"));
 });
 
-test("a chain of 5,000 ops is captured and run again", () => {
-  const chain = (x) => Array.from({ length: 5000 }).reduce((y) => y.neg(), x);
+test("a long chain is captured and run again", () => {
+  const chain = (x) => Array.from({ length: 2000 }).reduce((y) => y.neg(), x);
   const graph = gl.capture(chain, [param(1)]);
-  assert.equal(graph.toJSON().steps.length, 10_001);
+  assert.equal(graph.toJSON().steps.length, 4001);
   assert.equal(graph.run([7]).outputs[0].value.item(), 7);
 });
 

@@ -63,11 +63,24 @@ export class Assembly {
     const { value, tracked = false, constant, name, source, group } = this.tape.entries[id ?? -1] ?? {};
     const kind = constant !== undefined ? "constant" : tracked ? "parameter" : "input";
     const node: CapturedNode = {
-      ...{ id: this.nodes.length, kind, op: kind, name, inputs: [], group, scope: [], source, pass: "forward" },
-      ...{ shape: value?.shape ?? [], dtype: value?.dtype ?? "", requiresGrad: tracked, value },
-      ...{ contributions: [], step: 0, ...details },
+      id: this.nodes.length,
+      kind,
+      op: kind,
+      name,
+      inputs: [],
+      group,
+      scope: [],
+      source,
+      pass: "forward",
+      shape: value?.shape ?? [],
+      dtype: value?.dtype ?? "",
+      requiresGrad: tracked,
+      value,
+      grad: undefined,
+      contributions: [],
+      step: 0,
     };
-    this.nodes.push(node);
+    this.nodes.push(Object.assign(node, details));
     this.entryOf.push(id);
     return node;
   }

@@ -9,16 +9,13 @@ import { addGradients, timeParts } from "./contributions.ts";
 import { toDot } from "./dot.ts";
 import { quietly } from "./events.ts";
 import { formatShape } from "./format.ts";
-import { Diagnosis } from "./problem.ts";
+import { snapshotOf, tensorsOf } from "./plain.ts";
 import { ancestry, asLeaf, replay } from "./replay.ts";
 import { rerun } from "./rerun.ts";
-import { type GraphNode, type GraphSnapshot, type Problem, SNAPSHOT_VERSION, type Step } from "./snapshot.ts";
-import { DEFAULT_MAX_VALUES, expectLimit, summaryOf } from "./summary.ts";
+import type { GraphSnapshot, Problem, Step } from "./snapshot.ts";
+import { expectLimit } from "./summary.ts";
 import type { Tape } from "./tape.ts";
 
-/** A large graph keeps fewer values of each tensor, so that its snapshot has about this many in all. */
-const VALUE_BUDGET = 100_000;
-const MIN_VALUES = 16;
 const MAX_CELLS = 64;
 
 export interface SnapshotOptions {
@@ -32,28 +29,6 @@ export interface Feed {
   count: number;
   /** The 64 that add the most. `index` is row-major in the user, and `local` is that cell's derivative. */
   cells: { index: number; upstream: number; local: number }[];
-}
-
-/** Copies a node with each of its tensors replaced. */
-function mapNode<T>({ scope: _, ...node }: CapturedNode, convert: (tensor: Tensor) => T): GraphNode<T> {
-  const { value, grad, contributions, update } = node;
-  const copy = {
-    ...node,
-    value: value && convert(value),
-    grad: grad && convert(grad),
-    contributions: contributions.map((each) =>
-      defined({ ...each, value: convert(each.value), total: convert(each.total) }),
-    ),
-    update: update && { ...update, value: convert(update.value), change: convert(update.change) },
-  };
-  return defined(copy);
-}
-
-/** Leaves out fields that are `undefined`, as JSON would. */
-function defined<T extends object>(record: T): T {
-  const kept: Partial<T> = {};
-  for (const key in record) if (record[key] !== undefined) kept[key] = record[key];
-  return kept as T;
 }
 
 /** What `capture` returns. It holds ordinary tensors, and needs no freeing. */
@@ -91,7 +66,7 @@ export class Graph {
 
   /** The first op that threw, made a NaN, or made an infinity that did harm. The graph must be on the CPU. */
   get problem(): Problem | undefined {
-    return this.#summarize(1, this.#expectCpu("problem")).problem;
+    return this.#snapshotNow("problem", 1).problem;
   }
 
   /**
@@ -173,45 +148,26 @@ export class Graph {
   async snapshot(options: SnapshotOptions = {}): Promise<GraphSnapshot> {
     expectOptions("snapshot", options, ["maxValues"]);
     expectLimit("snapshot", "maxValues", options.maxValues);
-    const remote = [...this.#tensors()].filter((tensor) => tensor.device !== "cpu");
+    const remote = [...tensorsOf(this.nodes)].filter((tensor) => tensor.device !== "cpu");
     const copies = new Map(await Promise.all(remote.map(async (tensor) => [tensor, await tensor.cpu()] as const)));
-    return this.#summarize(options.maxValues, (tensor) => copies.get(tensor) ?? tensor);
+    return snapshotOf(this.#assembly, this.steps, options.maxValues, (tensor) => copies.get(tensor) ?? tensor);
   }
 
   /** The same as `snapshot()`, without waiting. The graph must be on the CPU. */
   toJSON(): GraphSnapshot {
-    return this.#summarize(undefined, this.#expectCpu("toJSON"));
+    return this.#snapshotNow("toJSON");
   }
 
   /** The graph in Graphviz's DOT language. It must be on the CPU. */
   toDot(): string {
-    return toDot(this.#summarize(1, this.#expectCpu("toDot")));
+    return toDot(this.#snapshotNow("toDot", 1));
   }
 
-  #tensors(): Set<Tensor> {
-    const tensors = new Set<Tensor>();
-    for (const node of this.nodes) mapNode(node, (tensor) => tensors.add(tensor));
-    return tensors;
-  }
-
-  #expectCpu(op: string): (tensor: Tensor) => Tensor {
+  #snapshotNow(op: string, maxValues?: number): GraphSnapshot {
     if (this.nodes.some((node) => node.kind !== "constant" && node.value?.device === "webgpu")) {
       throw new TensorError(`${op}: the graph's values are on the GPU; use \`await graph.snapshot()\``, "device");
     }
-    return (tensor) => tensor;
-  }
-
-  #summarize(maxValues: number | undefined, onCpu: (tensor: Tensor) => Tensor): GraphSnapshot {
-    const tensors = [...this.#tensors()];
-    const share = Math.min(Math.max(Math.floor(VALUE_BUDGET / tensors.length), MIN_VALUES), DEFAULT_MAX_VALUES);
-    const summaries = new Map(tensors.map((tensor) => [tensor, summaryOf(onCpu(tensor), maxValues ?? share)]));
-    const nodes = this.nodes.map((node) => mapNode(node, (tensor) => summaries.get(tensor)!));
-    const [inputs, outputs] = [this.inputs, this.outputs].map((list) => list.map((node) => node.id));
-    const losses = nodes.filter((node) => node.contributions.some(({ of }) => of === node.id)).map((node) => node.id);
-    const results = new Set([...outputs, ...losses]);
-    const problem = quietly(() => new Diagnosis(this.#assembly, nodes, onCpu).firstProblem(this.steps, results));
-    const groups = this.#assembly.tape.groups.map(defined);
-    return defined({ version: SNAPSHOT_VERSION, nodes, groups, inputs, outputs, steps: [...this.steps], problem });
+    return snapshotOf(this.#assembly, this.steps, maxValues, (tensor) => tensor);
   }
 
   #entryOf(op: string, id: number): number {

@@ -161,6 +161,8 @@ export class Card {
   readonly #subtitle: SVGTextElement;
   readonly #bands: Band[];
   readonly #badge: SVGGElement;
+  /** Also its name for a screen reader. */
+  readonly #tooltip = svg("title");
 
   constructor({ size: [width, height], kind, shape, subtitled, marks, foldable, detailed }: Form, ruler: Ruler) {
     const [x, top] = [width / 2, HEAD + (shape.length > 0 ? SHAPE_LINE : 0)];
@@ -173,6 +175,7 @@ export class Card {
     this.element = svg(
       "g",
       { class: `card ${kind}`, role: "option" },
+      this.#tooltip,
       kind === "group" && svg("rect", { class: "body", x: 4, y: 4, width, height, rx: 10 }),
       svg("rect", { class: "body", width, height, rx: 10 }),
       this.#title,
@@ -197,8 +200,8 @@ export class Card {
       this.#badge.replaceChildren(...(alarm ? pill(alarm, this.#ruler) : []));
     const said = [title, subtitle, shape && `shape ${shape}`, `value ${spellOut(value, "missing")}`];
     said.push(`gradient ${spellOut(gradient, "none")}`, alarm ?? "", item.children.length > 0 ? "closed" : "");
+    write(this.#tooltip, said.filter(Boolean).join(", "));
     set(this.element, {
-      "aria-label": said.filter(Boolean).join(", "),
       "data-node": item.node,
       "data-alarm": alarm,
       "data-pending": value === "pending" ? "" : undefined,

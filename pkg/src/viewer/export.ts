@@ -12,7 +12,7 @@ const NOT_XML = /[^\t\n\r -\ud7ff\ue000-\ufffd\u{10000}-\u{10ffff}]/gu;
 /** Copies an element that is in the page, with its computed styles as attributes. */
 function freeze(element: Element): Element[] {
   const style = getComputedStyle(element);
-  if (style.display === "none" || element.matches(".fold")) return [];
+  if (style.display === "none" || element.matches(".fold, title")) return [];
   const copy = element.cloneNode(element.matches("text")) as Element;
   for (const name of copy.getAttributeNames()) if (/^(class|role|aria-|data-)/.test(name)) copy.removeAttribute(name);
   const properties = element.matches("text") ? ["fill", ...TYPE] : element.matches("rect, path") ? PAINT : ["opacity"];
