@@ -76,7 +76,7 @@ impl<'a> Call<'a> {
     pub fn enter(op: &'static str, operands: &'a [&'a dyn Tensors], observable: bool) -> Self {
         let observed = observable && is_observed();
         let objection =
-            notify(|observer| if observed { observer.enter(op, &tensors_in(&operands)) } else { Ok(()) }).err();
+            if observed { notify(|observer| observer.enter(op, &tensors_in(&operands))).err() } else { None };
         Self { op, operands, observed, objection }
     }
 
