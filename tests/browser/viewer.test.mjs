@@ -202,3 +202,40 @@ test("axe finds no fault in either view or colour scheme", async () => {
     assert.deepEqual(await run(audit, view, scheme), [], `${view}, ${scheme}`);
   }
 });
+
+test("random graphs lay out with no overlap, even when their groups feed each other", async () => {
+  const { draw, run, page } = await show(neuron);
+  const tangle = (_, seed) => {
+    const below = (limit) => {
+      seed = (seed * 48271) % 2147483647;
+      return seed % limit;
+    };
+    const [template] = element.graph.nodes;
+    const groups = Array.from({ length: 6 }, (_, id) => ({
+      name: "g",
+      parent: id && below(2) ? below(id) : undefined,
+    }));
+    const nodes = Array.from({ length: 45 }, (_, id) => {
+      const inputs = Array.from({ length: id && below(3) }, () => below(id));
+      const group = below(3) ? below(groups.length) : undefined;
+      return {
+        ...template,
+        id,
+        inputs,
+        group,
+        kind: inputs.length ? "op" : "input",
+        name: "n".repeat(1 + below(20)),
+        contributions: [],
+      };
+    });
+    return { version: 1, nodes, groups, inputs: [], outputs: [], steps: [] };
+  };
+  for (let seed = 1; seed <= 8; seed++) {
+    await run((_, direction) => element.setAttribute("direction", direction), seed % 2 ? "right" : "down");
+    await draw(tangle, seed * 7919);
+    await run(() => element.graph.nodes.map(({ id }) => element.reveal(id)));
+    assert.equal(await page.locator(".card").count(), 45);
+    await assertApart(page.locator(".card"));
+    assert.equal(await page.locator('.line[d*="NaN"]').count(), 0);
+  }
+});
