@@ -57,7 +57,8 @@ const comment = (doc) => (doc ? `/** ${doc.replaceAll("*/", "* /").replaceAll("\
 function overloads(op, params, name) {
   /** @param {string} passing */
   const passed = (passing) => params.filter((param) => param.passing === passing);
-  const options = passed("Option");
+  const optional = passed("Optional");
+  const options = [...optional, ...passed("Option")];
   // A last positional parameter that may be null may also be left out.
   const positional = passed("Positional").map(({ name, type }, i, { length }) => {
     const isOptional =
@@ -72,9 +73,12 @@ function overloads(op, params, name) {
   const tails = [
     ...passed("Rest").map(({ name, type }) => [`...${name}: ${type.replace(/^Many<(.*)>$/, "($1)[]")}`]),
     ...passed("Spread").flatMap(({ name, type }) => [[`${name}: ${type}`, ...trailing], [`...${name}: number[]`]]),
+    ...passed("Spread").flatMap(({ name }) => trailing.map((tail) => [`...args: [...${name}: number[], ${tail.replace("?", "")}]`])),
   ];
   if (!tails.length) tails.push(trailing);
   for (const { name, type } of options) if (name === "dim") tails.push([`dim: ${type}`, ...trailing]);
+  const inPlace = optional.map(({ name, type }) => `${name}: ${type}`);
+  for (let count = 1; count <= inPlace.length; count++) tails.push([...inPlace.slice(0, count), ...trailing]);
   return tails
     .map((tail) => `${comment(op.doc)} ${name}(${[...positional, ...tail].join(", ")}): ${op.returns};`)
     .join("\n");

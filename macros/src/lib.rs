@@ -16,6 +16,7 @@ use parse::{Block, Op};
 ///   if the function takes `&self`. `#[returns = "…"]` overrides the TypeScript type of the result.
 /// - `#[option(default)]`, or `#[option]` on an `Option`, puts a parameter in JavaScript's trailing object. A function
 ///   named `sum_with` is `sum` in JavaScript, and Rust also gets a `sum` that uses the defaults.
+/// - `#[optional]` is an option that may also be given in its place. Those come before the other options.
 /// - `#[rest]` collects the remaining arguments. `#[spread]` takes a list either whole or spread out.
 /// - A parameter of type `impl Operand` accepts numbers, and is a `&Tensor` in the body.
 /// - An error leaves with the op's name and its operands' shapes, and observers hear of the call.

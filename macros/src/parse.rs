@@ -87,12 +87,13 @@ impl Param {
         if !param.is_operand() {
             param.ty = param.declared.clone();
         }
-        for (name, passing) in [("option", "Option"), ("rest", "Rest"), ("spread", "Spread")] {
+        for (name, passing) in [("option", "Option"), ("optional", "Optional"), ("rest", "Rest"), ("spread", "Spread")]
+        {
             let Some(attribute) = take(&mut typed.attrs, name) else { continue };
             param.passing = format_ident!("{passing}");
             param.default = match attribute.meta {
                 Meta::List(_) => Some(attribute.parse_args()?),
-                _ => (name == "option").then(|| parse_quote!(None)),
+                _ => name.starts_with("option").then(|| parse_quote!(None)),
             };
         }
         Ok(param)

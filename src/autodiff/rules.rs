@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::site::Site;
 use crate::backend::{Binary, ConvPass, Reduction, Unary};
-use crate::graph::{Op, Tensor, View, apply};
+use crate::graph::{Op, Tensor, View, apply, fuse};
 use crate::layout::{Result, Shape, bail};
 
 /// A formula, and its value.
@@ -20,6 +20,7 @@ pub fn derive(site: &Site, input: usize) -> Result<Derivative> {
     Ok(match site.record.op {
         Op::Unary(op) => unary(op, site)?,
         Op::Binary(op) => binary(op, site, input == 0)?,
+        Op::Curve(curve) => (curve.rule(), fuse([g, &site.input(0)], |[g, a]| curve.gradient(g, a))?),
         Op::Select if input == 1 => ("{g} where the condition holds", Tensor::select_where(&site.input(0), g, 0)?),
         Op::Select => ("{g} where the condition fails", Tensor::select_where(&site.input(0), 0, g)?),
         Op::Cast(_) => ("{g}", g.cast(site.edge(0).dtype)?),

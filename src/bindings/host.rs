@@ -53,6 +53,7 @@ thread_local! {
 #[wasm_bindgen]
 pub fn connect(facade: Host) {
     HOST.with(|host| host.set(facade).ok());
+    crate::Tensor::manual_seed((js_sys::Math::random() * 2f64.powi(53)).floor()).expect("the seed is an integer");
     std::panic::set_hook(Box::new(|panic| {
         // Worker threads have no facade.
         HOST.with(|host| host.get().map(|host| host.panicked(&panic.to_string())));

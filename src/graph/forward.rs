@@ -1,6 +1,7 @@
 //! Applies a primitive op: computes its result with the kernels, and records it if gradients are wanted.
 
 use super::exec::{self, Arrays};
+use super::formula::Formula;
 use super::node::{Node, Record};
 use super::observer::notify;
 use super::{Op, Tensor, View, is_grad_enabled};
@@ -49,6 +50,10 @@ fn evaluate(op: &Op, inputs: &[&Tensor], extra: Option<&mut Option<Array>>) -> R
     match *op {
         Op::Unary(op) => map(Instr::Unary(op, 0), op.result(dtype), inputs),
         Op::Binary(op) => map(Instr::Binary(op, 0, 1), op.result(dtype), inputs),
+        Op::Curve(curve) => {
+            let formula = Formula::over(inputs);
+            formula.launch(curve.value(formula.first_operand()).reg)
+        }
         Op::Select => map(Instr::Select(0, 1, 2), inputs[1].dtype(), inputs),
         Op::Cast(dtype) => map(Instr::Cast(0), dtype, inputs),
         Op::Require(fault) => map(Instr::Require(fault, 0, 1), inputs[1].dtype(), inputs),

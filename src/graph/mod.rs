@@ -1,7 +1,9 @@
 //! Tensors, and the graph that records how they were made.
 
 pub(crate) mod cell;
+mod curve;
 pub(crate) mod exec;
+mod formula;
 mod forward;
 mod mode;
 pub(crate) mod node;
@@ -12,6 +14,8 @@ mod transfer;
 pub(crate) mod value;
 mod write;
 
+pub(crate) use curve::Curve;
+pub(crate) use formula::{Term, fuse};
 pub(crate) use forward::apply;
 pub(crate) use mode::set_grad_enabled;
 pub use mode::{default_device, is_grad_enabled, no_grad, set_default_device, with_grad_enabled};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Curve;
 use crate::backend::{Binary, ConvPass, Reduction, Unary};
 use crate::layout::{DType, Fault, Layout, Shape, Window};
 
@@ -12,6 +13,7 @@ use crate::layout::{DType, Fault, Layout, Shape, Window};
 pub enum Op {
     Unary(Unary),
     Binary(Binary),
+    Curve(Curve),
     /// `[condition, a, b]`.
     Select,
     Cast(DType),
@@ -104,7 +106,7 @@ impl Op {
             Self::Binary(Binary::Div) => (SECOND, input == 1),
             Self::Binary(Binary::Pow) => (FIRST | SECOND, input == 1),
             Self::Binary(_) => (FIRST | SECOND, false),
-            Self::Select => (FIRST, false),
+            Self::Curve(_) | Self::Select => (FIRST, false),
             Self::Reduce { op: Reduction::Sum, .. } | Self::Scan { product: false } => (0, false),
             Self::Reduce { op: Reduction::Prod, .. } | Self::Scan { product: true } => (FIRST, false),
             Self::Reduce { .. } => (FIRST, true),

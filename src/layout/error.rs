@@ -93,12 +93,19 @@ pub enum Fault {
     Singular,
     NotPositiveDefinite,
     BadProbability,
+    NegativeDeviation,
 }
 
 impl Fault {
     /// Every fault, in the order of their discriminants.
-    pub const ALL: [Self; 5] =
-        [Self::IndexOutOfRange, Self::DivisionByZero, Self::Singular, Self::NotPositiveDefinite, Self::BadProbability];
+    pub const ALL: [Self; 6] = [
+        Self::IndexOutOfRange,
+        Self::DivisionByZero,
+        Self::Singular,
+        Self::NotPositiveDefinite,
+        Self::BadProbability,
+        Self::NegativeDeviation,
+    ];
 
     /// What went wrong, in words.
     pub fn message(self) -> &'static str {
@@ -108,6 +115,7 @@ impl Fault {
             Self::Singular => "the matrix is singular",
             Self::NotPositiveDefinite => "the matrix is not positive definite",
             Self::BadProbability => "a probability is out of range",
+            Self::NegativeDeviation => "a standard deviation is negative",
         }
     }
 }

@@ -1,11 +1,11 @@
 //! Arithmetic on pairs of elements, with broadcasting and type promotion.
 
 use super::declare::{choices, integer};
-use super::operand::result_type;
+use super::operand::{promoted, result_type};
 use super::{Operand, ops};
 use crate::backend::Binary;
-use crate::graph::{Op, Tensor, apply};
-use crate::layout::{DType, Fault, Result, ensure};
+use crate::graph::{Tensor, Term, fuse};
+use crate::layout::{DType, Fault, Result, bail, ensure};
 
 /// How `div` rounds its quotient.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,18 +42,25 @@ impl Tensor {
     /// The quotient. It is a float unless it is rounded and both operands are integers.
     pub fn div_with(&self, other: impl Operand, #[option] rounding_mode: Option<Rounding>) -> Result<Tensor> {
         let Some(rounding) = rounding_mode else { return self.binary(Binary::Div, other, DType::F32) };
-        let dtype = result_type(&[self, other]);
-        if dtype.is_float() {
-            let quotient = self.div(other)?;
-            return if rounding == Rounding::Floor { quotient.floor() } else { quotient.trunc() };
+        let [a, b] = promoted([self, other], DType::I32)?;
+        match (a.dtype().is_float(), rounding) {
+            (true, Rounding::Trunc) => fuse([&a, &b], |[a, b]| (a / b).trunc()),
+            // Flooring a rounded quotient would make 1 / 0.1 come to 10, which is more than fits.
+            (true, Rounding::Floor) => {
+                fuse([&a, &b], |[a, b]| ((a - floored_remainder(a, b)) / b).unless(b.eq(0.0), a / b).round())
+            }
+            (false, Rounding::Trunc) => fuse([&a, &b], |[a, b]| a / nonzero(b)),
+            (false, Rounding::Floor) => {
+                fuse([&a, &b], |[a, b]| a / nonzero(b) - opposes(a.fmod(b), b).cast(DType::I32))
+            }
         }
-        let divisor = other.conform(DType::I32, self)?.nonzero_divisor()?;
-        let truncated = self.binary(Binary::Div, &divisor, DType::I32)?;
-        if rounding == Rounding::Trunc {
-            return Ok(truncated);
-        }
-        let rounded_up = self.binary(Binary::Fmod, &divisor, DType::I32)?.opposes(&divisor)?;
-        truncated.sub(rounded_up.cast(DType::I32)?)
+    }
+
+    /// The remainder of a division that rounds down, which has the sign of `other`.
+    pub fn remainder(&self, other: impl Operand) -> Result<Tensor> {
+        let [a, b] = promoted([self, other], DType::I32)?;
+        let is_float = a.dtype().is_float();
+        fuse([&a, &b], |[a, b]| floored_remainder(a, if is_float { b } else { nonzero(b) }))
     }
 
     /// `input` to the power `exponent`.
@@ -65,6 +72,30 @@ impl Tensor {
         match number {
             Some(2.0) => self.cast(dtype)?.square(),
             _ => self.binary(Binary::Pow, exponent, dtype),
+        }
+    }
+
+    /// The angle of the point whose `y` is `input` and whose `x` is `other`.
+    pub fn atan2(&self, other: impl Operand) -> Result<Tensor> {
+        self.binary(Binary::Atan2, other, DType::F32)
+    }
+
+    /// The point that lies the share `weight` of the way from `input` to `end`.
+    pub fn lerp(&self, end: impl Operand, weight: impl Operand) -> Result<Tensor> {
+        let [start, end, weight] = promoted([self, end, weight], DType::F32)?;
+        // Each half counts from its own end, so that both ends are exact.
+        fuse([&start, &end, &weight], |[start, end, weight]| {
+            let distance = end - start;
+            (start + weight * distance).only_if(weight.lt(0.5), end - (1.0 - weight) * distance)
+        })
+    }
+
+    /// The sum of several tensors, which broadcast.
+    pub fn add_n(tensors: &[Tensor]) -> Result<Tensor> {
+        match tensors {
+            [] => bail!(Argument, "expected at least one tensor"),
+            [only] => only.copy(),
+            [first, rest @ ..] => rest.iter().try_fold(first.clone(), |sum, tensor| Tensor::add(&sum, tensor)),
         }
     }
 }
@@ -80,17 +111,21 @@ impl Tensor {
             Argument,
             "`alpha` must be whole for {dtype}, got {alpha}"
         );
-        let other = other.conform(dtype, self)?;
-        self.conform(dtype, &other)?.binary(op, &other.mul(Tensor::constant(alpha, &[], dtype, other.device()))?, dtype)
+        let [a, b] = promoted([self, other], DType::I32)?;
+        fuse([&a, &b], |[a, b]| a.binary(op, b * alpha).cast(dtype))
     }
+}
 
-    /// These integers, and a fault if any is zero.
-    fn nonzero_divisor(&self) -> Result<Tensor> {
-        apply(Op::Require(Fault::DivisionByZero), &[&self.ne(0)?, self])
-    }
+fn floored_remainder<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
+    let truncated = a.fmod(b);
+    truncated.unless(opposes(truncated, b), truncated + b)
+}
 
-    /// Whether this remainder is nonzero and of the other sign than `divisor`.
-    fn opposes(&self, divisor: &Tensor) -> Result<Tensor> {
-        self.ne(0)?.logical_and(self.lt(0)?.ne(divisor.lt(0)?)?)
-    }
+/// Whether a remainder is nonzero and of the other sign than its divisor.
+fn opposes<'a>(remainder: Term<'a>, divisor: Term<'a>) -> Term<'a> {
+    remainder.ne(0.0).and(remainder.lt(0.0).ne(divisor.lt(0.0)))
+}
+
+fn nonzero(divisor: Term<'_>) -> Term<'_> {
+    divisor.requiring(divisor.ne(0.0), Fault::DivisionByZero)
 }

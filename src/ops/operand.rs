@@ -2,9 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::create::ensure_fits;
 use crate::backend::{Binary, Unary};
+use crate::graph::value::{Packed, PackedKind};
 use crate::graph::{Op, Tensor, apply};
-use crate::layout::{DType, Result, ensure};
+use crate::layout::{DType, Error, ErrorKind, Result, ensure};
 
 /// A tensor, or a number that stands for one.
 pub trait Operand {
@@ -48,14 +50,51 @@ pub(crate) fn result_type(operands: &[&Tensor]) -> DType {
     operands.iter().map(key).max().map_or(DType::F32, |(_, _, dtype)| dtype)
 }
 
+/// The operands in their common dtype, or in `at_least` if that is higher, with numbers on the others' device.
+pub(crate) fn promoted<const N: usize>(operands: [&Tensor; N], at_least: DType) -> Result<[Tensor; N]> {
+    let dtype = result_type(&operands).max(at_least);
+    let peer = operands.iter().find(|operand| !operand.is_number()).unwrap_or(&operands[0]);
+    let mut promoted = operands.map(Tensor::clone);
+    for operand in &mut promoted {
+        *operand = operand.conform(dtype, peer)?;
+    }
+    Ok(promoted)
+}
+
 impl Tensor {
     /// This operand in `dtype`. A number also takes the device of `peer`.
     pub(crate) fn conform(&self, dtype: DType, peer: &Tensor) -> Result<Tensor> {
         match self.as_constant() {
-            Some(value) if self.is_number() => Ok(Tensor::constant(value, &[], dtype, peer.device())),
+            Some(value) if self.is_number() => {
+                ensure_fits(value, dtype)?;
+                Ok(Tensor::constant(value, &[], dtype, peer.device()))
+            }
             _ if self.dtype() == dtype => Ok(self.clone()),
             _ => apply(Op::Cast(dtype), &[self]),
         }
+    }
+
+    /// This operand with the shape and dtype of `target`. Surplus dims of size 1 in front are dropped.
+    pub(crate) fn broadcast_into(&self, target: &Tensor) -> Result<Tensor> {
+        let (surplus, own) = self.shape().split_at(self.ndim().saturating_sub(target.ndim()));
+        let fits = own.iter().rev().zip(target.shape().iter().rev()).all(|(&own, &size)| own == 1 || own == size);
+        let fits = fits && surplus.iter().all(|&size| size == 1);
+        ensure!(fits, Shape, "shape {:?} does not broadcast to {:?}", self.shape(), target.shape());
+        self.conform(target.dtype(), target)?.reshaped(own)?.expanded(target.shape())
+    }
+
+    /// The values of an operand, known to the user as `role`, that the shape of a result depends on.
+    pub(crate) fn read_for_shape(&self, role: &str) -> Result<Packed> {
+        if let Some(value) = self.as_constant().filter(|_| self.is_number()) {
+            return Packed::new(PackedKind::I32, 1, |bytes| bytes.copy_from_slice(&(value as i32).to_ne_bytes()));
+        }
+        self.read().map_err(|error| match error.kind() {
+            kind @ (ErrorKind::Device | ErrorKind::Trace) => Error::new(
+                kind,
+                format_args!("the result's shape depends on `{role}`, which must be on the CPU and outside `compile`"),
+            ),
+            _ => error,
+        })
     }
 
     /// This tensor in `dtype`, which is itself if it has that already.

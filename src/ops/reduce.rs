@@ -24,6 +24,46 @@ impl Tensor {
     pub fn max_with(&self, #[option] dim: Option<&[isize]>, #[option(false)] keepdim: bool) -> Result<Tensor> {
         self.reduce(Reduction::Max, self.reduced_dims(dim)?, keepdim)
     }
+
+    /// The smallest value over `dim`, or over everything. Equal values share the gradient.
+    pub fn min_with(&self, #[option] dim: Option<&[isize]>, #[option(false)] keepdim: bool) -> Result<Tensor> {
+        self.reduce(Reduction::Min, self.reduced_dims(dim)?, keepdim)
+    }
+
+    /// The product over `dim`, or over everything.
+    pub fn prod_with(&self, #[option] dim: Option<&[isize]>, #[option(false)] keepdim: bool) -> Result<Tensor> {
+        self.cast(self.dtype().max(DType::I32))?.reduce(Reduction::Prod, self.reduced_dims(dim)?, keepdim)
+    }
+
+    /// The index of the first largest value along `dim`, or in the flattened tensor.
+    pub fn argmax_with(&self, #[option] dim: Option<isize>, #[option(false)] keepdim: bool) -> Result<Tensor> {
+        self.reduce(Reduction::ArgMax, self.reduced_dims(Some(dim.as_slice()))?, keepdim)
+    }
+
+    /// The index of the first smallest value along `dim`, or in the flattened tensor.
+    pub fn argmin_with(&self, #[option] dim: Option<isize>, #[option(false)] keepdim: bool) -> Result<Tensor> {
+        self.reduce(Reduction::ArgMin, self.reduced_dims(Some(dim.as_slice()))?, keepdim)
+    }
+
+    /// Whether any element over `dim`, or over everything, is nonzero.
+    pub fn any_with(&self, #[option] dim: Option<&[isize]>, #[option(false)] keepdim: bool) -> Result<Tensor> {
+        self.quantified(Reduction::Max, dim, keepdim)
+    }
+
+    /// Whether all elements over `dim`, or over everything, are nonzero.
+    pub fn all_with(&self, #[option] dim: Option<&[isize]>, #[option(false)] keepdim: bool) -> Result<Tensor> {
+        self.quantified(Reduction::Min, dim, keepdim)
+    }
+
+    /// The running sum along `dim`.
+    pub fn cumsum(&self, dim: isize) -> Result<Tensor> {
+        self.cast(self.dtype().max(DType::I32))?.along_last(dim, |rows| apply(Op::Scan { product: false }, &[rows]))
+    }
+
+    /// The running product along `dim`.
+    pub fn cumprod(&self, dim: isize) -> Result<Tensor> {
+        self.cast(self.dtype().max(DType::I32))?.along_last(dim, |rows| apply(Op::Scan { product: true }, &[rows]))
+    }
 }
 
 impl Tensor {
@@ -42,6 +82,17 @@ impl Tensor {
         let has_identity = matches!(op, Reduction::Sum | Reduction::Prod);
         ensure!(has_identity || self.count(&dims) > 0, Shape, "an empty dim has no element to choose");
         apply(Op::Reduce { op, dims, keepdim }, &[self])
+    }
+
+    /// `any` is the largest truth value and `all` the smallest. As in PyTorch, for these an empty list means no dims.
+    fn quantified(&self, op: Reduction, dim: Option<&[isize]>, keepdim: bool) -> Result<Tensor> {
+        let dims = if matches!(dim, Some([])) { Shape::new() } else { self.reduced_dims(dim)? };
+        if self.count(&dims) > 0 {
+            return self.cast(DType::Bool)?.reduce(op, dims, keepdim);
+        }
+        // Of no elements, the sum is 0 and the product 1.
+        let op = if op == Reduction::Max { Reduction::Sum } else { Reduction::Prod };
+        self.cast(DType::I32)?.reduce(op, dims, keepdim)?.cast(DType::Bool)
     }
 
     /// Undoes broadcasting from `shape`, by summing over the dims that it added or stretched.

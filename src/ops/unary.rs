@@ -1,9 +1,11 @@
 //! Functions of each element.
 
+use std::f64::consts::{LN_2, LN_10};
+
 use super::ops;
 use crate::backend::Unary;
-use crate::graph::{Op, Tensor, apply};
-use crate::layout::Result;
+use crate::graph::{Op, Tensor, apply, fuse};
+use crate::layout::{DType, Result};
 
 #[ops]
 impl Tensor {
@@ -42,9 +44,21 @@ impl Tensor {
         self.rounded(Unary::Trunc)
     }
 
+    /// The fractional part, with the sign of `input`.
+    pub fn frac(&self) -> Result<Tensor> {
+        self.ensure_float()?;
+        fuse([self], |[x]| x - x.trunc())
+    }
+
+    /// `1 / x`.
+    pub fn reciprocal(&self) -> Result<Tensor> {
+        1.0 / self
+    }
+
     /// The square.
     pub fn square(&self) -> Result<Tensor> {
-        self.mul(self)
+        let x = self.cast(self.dtype().max(DType::I32))?;
+        x.mul(&x)
     }
 
     /// The square root.
@@ -70,6 +84,16 @@ impl Tensor {
     /// The natural logarithm.
     pub fn log(&self) -> Result<Tensor> {
         self.float_unary(Unary::Log)
+    }
+
+    /// The logarithm to base 2.
+    pub fn log2(&self) -> Result<Tensor> {
+        fuse([self], |[x]| x.cast(self.dtype().to_float()).log() / LN_2)
+    }
+
+    /// The logarithm to base 10.
+    pub fn log10(&self) -> Result<Tensor> {
+        fuse([self], |[x]| x.cast(self.dtype().to_float()).log() / LN_10)
     }
 
     /// `log(1 + x)`, accurate for small `x`.

@@ -2,7 +2,7 @@
 
 use super::ops;
 use crate::graph::{Op, Span, Tensor, View, apply};
-use crate::layout::{Result, Shape, checked_numel, ensure, resolve_dim, resolve_dims};
+use crate::layout::{MAX_RANK, Result, Shape, broadcast_shapes, checked_numel, ensure, resolve_dim, resolve_dims};
 
 #[ops]
 impl Tensor {
@@ -19,6 +19,42 @@ impl Tensor {
         let fits = sizes.iter().product::<usize>() == self.numel();
         ensure!(fits, Shape, "{} elements do not fill the shape {shape:?}", self.numel());
         self.view(View::Reshape(sizes))
+    }
+
+    /// `reshape`, but an error where that would have to copy.
+    #[name = "view"]
+    pub fn view_as(&self, #[spread] shape: &[isize]) -> Result<Tensor> {
+        let reshaped = self.reshape(shape)?;
+        let shares = self.layout().reshape(reshaped.shape()).is_some();
+        ensure!(shares, Shape, "the elements do not lie in the order of {shape:?}; use `reshape`, which copies");
+        Ok(reshaped)
+    }
+
+    /// Merges the dims from `startDim` to `endDim` into one.
+    pub fn flatten_with(&self, #[optional(0)] start_dim: isize, #[optional(-1)] end_dim: isize) -> Result<Tensor> {
+        let (start, end) = (resolve_dim(start_dim, self.ndim())?, resolve_dim(end_dim, self.ndim())?);
+        ensure!(start <= end, Shape, "`startDim` {start_dim} comes after `endDim` {end_dim}");
+        let (head, tail) = self.shape().split_at((end + 1).min(self.ndim()));
+        let mut shape = Shape::from_slice(&head[..start]);
+        shape.push(head[start..].iter().product());
+        shape.extend_from_slice(tail);
+        self.view(View::Reshape(shape))
+    }
+
+    /// Drops the dims of size 1, or those of them that `dim` names.
+    pub fn squeeze_with(&self, #[option] dim: Option<&[isize]>) -> Result<Tensor> {
+        let named = resolve_dims(dim.unwrap_or_default(), self.ndim())?;
+        let stays = |&i: &usize| self.shape()[i] != 1 || dim.is_some() && !named.contains(&i);
+        self.view(View::Reshape((0..self.ndim()).filter(stays).map(|i| self.shape()[i]).collect()))
+    }
+
+    /// Adds a dim of size 1 at each position that `dim` names in the result.
+    pub fn unsqueeze(&self, #[spread] dim: &[isize]) -> Result<Tensor> {
+        let rank = self.ndim() + dim.len();
+        ensure!(rank <= MAX_RANK, Shape, "a tensor has at most {MAX_RANK} dims, got {rank}");
+        let (added, mut sizes) = (resolve_dims(dim, rank)?, self.shape().iter().copied());
+        let size_at = |i| if added.contains(&i) { Some(1) } else { sizes.next() };
+        self.view(View::Reshape((0..rank).filter_map(size_at).collect()))
     }
 
     /// Reorders the dims.
@@ -42,6 +78,36 @@ impl Tensor {
         self.view(View::Permute((0..self.ndim()).map(swap).collect()))
     }
 
+    /// The transpose of a matrix. A vector or a scalar stays as it is.
+    pub fn t(&self) -> Result<Tensor> {
+        ensure!(self.ndim() <= 2, Shape, "expected at most 2 dims, got {}; use `transpose`", self.ndim());
+        self.transpose(0, -1)
+    }
+
+    /// Moves the dims `source` to the positions `destination`. The others keep their order.
+    pub fn movedim(&self, source: &[isize], destination: &[isize]) -> Result<Tensor> {
+        ensure!(source.len() == destination.len(), Shape, "cannot move the dims {source:?} to {destination:?}");
+        let (source, destination) = (resolve_dims(source, self.ndim())?, resolve_dims(destination, self.ndim())?);
+        let mut others = (0..self.ndim()).filter(|dim| !source.contains(dim));
+        let dim_at = |at| destination.iter().position(|&to| to == at).map(|i| source[i]).or_else(|| others.next());
+        self.view(View::Permute((0..self.ndim()).filter_map(dim_at).collect()))
+    }
+
+    /// A view of the diagonal of `dim1` and `dim2`, or of the one `offset` places above it, as the last dim.
+    pub fn diagonal_with(
+        &self,
+        #[optional(0)] offset: isize,
+        #[optional(0)] dim1: isize,
+        #[optional(1)] dim2: isize,
+    ) -> Result<Tensor> {
+        let matrices = self.movedim(&[dim1, dim2], &[-2, -1])?;
+        let dims = [(self.ndim() - 2, offset.min(0).unsigned_abs()), (self.ndim() - 1, offset.max(0) as usize)];
+        let [rows, columns] = dims.map(|(dim, start)| matrices.shape()[dim].saturating_sub(start));
+        let len = rows.min(columns);
+        let spans = dims.map(|(dim, start)| Span { dim, start: if len == 0 { 0 } else { start }, len, step: 1 });
+        matrices.view(View::Slice(spans.into()))?.view(View::Diagonal)
+    }
+
     /// Repeats dims of size 1, and adds dims in front, without copying. A size of -1 keeps the dim as it is.
     pub fn expand(&self, #[spread] size: &[isize]) -> Result<Tensor> {
         ensure!(size.len() >= self.ndim(), Shape, "cannot expand to {size:?}, which has fewer dims");
@@ -55,6 +121,11 @@ impl Tensor {
             shape.extend(new);
         }
         self.view(View::Expand(shape))
+    }
+
+    /// The shape that tensors of these shapes broadcast to.
+    pub fn broadcast_shapes(#[rest] shapes: &[Vec<usize>]) -> Result<Vec<usize>> {
+        Ok(shapes.iter().try_fold(Shape::new(), |all, shape| broadcast_shapes(&all, shape))?.to_vec())
     }
 }
 

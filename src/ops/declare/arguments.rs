@@ -54,7 +54,8 @@ impl Declaration {
     /// Rearranges `values` so that each parameter has exactly one.
     fn arrange(&self, values: &mut Vec<Value>) -> Result<()> {
         let positional = self.params.iter().take_while(|(_, passing)| *passing == Passing::Positional).count();
-        let required = self.params.iter().filter(|(_, passing)| *passing != Passing::Option).count();
+        let in_place = self.params.iter().filter(|(_, passing)| *passing != Passing::Option).count();
+        let required = in_place - self.params.iter().filter(|(_, passing)| *passing == Passing::Optional).count();
         while values.len() > positional && matches!(values.last(), Some(Value::Missing)) {
             values.pop();
         }
@@ -69,13 +70,17 @@ impl Declaration {
             let is_whole = self.params[positional].1 == Passing::Spread && rest.len() <= 1;
             values.push(if is_whole { rest.into_iter().next().unwrap_or_default() } else { Value::List(rest) });
         }
-        let bare_dim = if values.len() > required { Some(self.bare_dim(values, required)?) } else { None };
+        let bare_dim = if values.len() > in_place { Some(self.bare_dim(values, required)?) } else { None };
         values.resize_with(self.params.len(), Value::default);
         if let Some((index, value)) = bare_dim {
             values[index] = value;
         }
         for (name, value) in options {
-            values[self.option(&name, required)?] = value;
+            let slot = &mut values[self.option(&name, required)?];
+            if !matches!(value, Value::Missing) {
+                ensure!(matches!(slot, Value::Missing), Argument, "`{name}` is given twice");
+                *slot = value;
+            }
         }
         Ok(())
     }

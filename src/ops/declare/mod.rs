@@ -33,6 +33,8 @@ pub enum Passing {
     Positional,
     /// In the trailing object.
     Option,
+    /// In the trailing object, or in its place.
+    Optional,
     /// As all the remaining arguments.
     Rest,
     /// As one list, or as all the remaining arguments.

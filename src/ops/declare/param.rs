@@ -146,6 +146,7 @@ macro_rules! list_param {
 
 list_param!(Tensor, &Tensor, "an array of tensors", "Many<TensorLike>");
 list_param!(Option<Tensor>, Option<&Tensor>, "an array of tensors or nulls", "Many<TensorLike | null>");
+list_param!(Vec<usize>, &[usize], "shapes", "Many<Numbers>");
 list_param!(Value, &Value, "an array", "Many<unknown>");
 
 impl<'a, T: Param<'a>> Param<'a> for Option<T> {
