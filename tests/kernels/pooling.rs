@@ -7,9 +7,10 @@ use crate::support::{Grid, Rig, describe};
 
 /// A window and an image with at least one tap in every window, and the size of the result.
 fn geometry(rig: &mut Rig) -> (Window, [usize; 2], [usize; 2]) {
+    let usual = rig.pick(&[Some((2, 2, 1)), Some((3, 2, 1)), None]);
     let sides = [0, 1].map(|_| {
         let any = (rig.rng.usize(1..=4), rig.rng.usize(1..=3), rig.rng.usize(1..=2));
-        let (size, stride, dilation) = rig.pick(&[(2, 2, 1), (3, 2, 1), any, any]);
+        let (size, stride, dilation) = usual.unwrap_or(any);
         let (span, padding) = ((size - 1) * dilation + 1, rig.rng.usize(..=size / 2));
         let image = span + rig.rng.usize(..24);
         // Rounding up lets the last window hang over the edge, as long as it starts within the image.

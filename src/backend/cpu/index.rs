@@ -70,10 +70,10 @@ fn walk(
     independent: bool,
     work: unsafe fn(Lookup) -> Checked,
 ) -> Checked {
-    let shape = index.shape();
-    if shape.contains(&0) {
+    if index.is_empty() {
         return Ok(());
     }
+    let shape = index.shape();
     let mut strides = table.layout.strides.clone();
     let indexed = (table.shape()[dim], std::mem::take(&mut strides[dim]));
     let operands = [Operand::new(index), Operand::new(listed), Operand { strides: &strides, ..Operand::new(table) }];

@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Range};
 
 use super::operand::Operand;
-use super::simd::{LANES, Vector, f32x4, i32x4, vector_starts};
+use super::simd::{LANES, Vector, f32x4, f64x4, i32x4, vector_starts};
 use super::{map, parallel};
 use crate::backend::Array;
 use crate::layout::{DType, Element, Fault, Result, Window};
@@ -46,126 +46,135 @@ struct Taps {
     count: usize,
 }
 
-impl Pool<'_> {
-    fn taps(&self, side: usize, output: usize) -> Taps {
-        let Window { size, stride, padding, dilation } = &self.window;
-        let (start, step) = (output * stride[side], dilation[side]);
-        let skipped = padding[side].saturating_sub(start).div_ceil(step);
-        let end = (self.image[side] + padding[side]).saturating_sub(start).div_ceil(step).min(size[side]);
-        Taps { first: start + skipped * step - padding[side], count: end.saturating_sub(skipped) }
+/// The largest values that four windows have met so far, and the taps at which they met them.
+struct Best<V> {
+    values: V,
+    places: i32x4,
+}
+
+impl<V: Vector> Best<V> {
+    #[inline(always)]
+    fn new(values: V, place: usize) -> Self {
+        Self { values, places: i32x4::splat(place as i32) }
     }
 
-    /// The output columns whose windows lie wholly within the image, if there are enough to fill a vector.
-    fn vector_columns(&self) -> Range<usize> {
-        let mut whole = (0..self.pooled[1]).filter(|&x| self.taps(1, x).count == self.window.size[1]);
-        match (whole.next(), whole.next_back()) {
-            (Some(first), Some(last)) if last + 1 - first >= LANES && self.source.dtype == DType::F32 => {
-                first..last + 1
-            }
-            _ => 0..0,
-        }
+    #[inline(always)]
+    fn meet(&mut self, values: V, place: usize) {
+        self.places = values.beats(self.values).select(i32x4::splat(place as i32), self.places);
+        self.values = self.values.maximum(values);
+    }
+}
+
+impl Pool<'_> {
+    /// The taps of each output along `side`, 0 for the height and 1 for the width.
+    fn taps(&self, side: usize) -> Vec<Taps> {
+        let Window { size, stride, padding, dilation } = &self.window;
+        let taps = (0..self.pooled[side]).map(|output| {
+            let (start, step) = (output * stride[side], dilation[side]);
+            let skipped = padding[side].saturating_sub(start).div_ceil(step);
+            let end = (self.image[side] + padding[side]).saturating_sub(start).div_ceil(step).min(size[side]);
+            Taps { first: start + skipped * step - padding[side], count: end.saturating_sub(skipped) }
+        });
+        taps.collect()
     }
 
     unsafe fn run(&self, planes: Range<usize>) {
-        let vector_columns = self.vector_columns();
-        let sides = |side: usize| (0..self.pooled[side]).map(|output| self.taps(side, output)).collect::<Vec<_>>();
-        let (rows, columns) = (sides(0), sides(1));
-        for plane in planes {
-            let image = self.source.element::<u8>(plane * self.image[0] * self.image[1]);
-            let first = plane * self.pooled[0] * self.pooled[1];
-            // SAFETY: the taps lie within the plane, and the outputs within the pooled plane.
+        let (rows, columns) = (self.taps(0), self.taps(1));
+        let Window { size, stride, dilation, .. } = self.window;
+        // The usual windows are taken along rows, as far as they lie wholly between the image's sides.
+        let usual = self.source.dtype == DType::F32
+            && stride[1] == 2
+            && dilation == [1, 1]
+            && rows.iter().all(|row| row.count > 0);
+        let along_rows: Option<unsafe fn(_, _, &[Taps], _, _)> = match (size, self.positions.is_some()) {
+            ([2, 2], false) => Some(Self::along_rows::<2, false>),
+            ([2, 2], true) => Some(Self::along_rows::<2, true>),
+            ([3, 3], false) => Some(Self::along_rows::<3, false>),
+            ([3, 3], true) => Some(Self::along_rows::<3, true>),
+            _ => None,
+        };
+        let start = columns.iter().take_while(|taps| taps.count < size[1]).count();
+        let whole = columns[start..].iter().take_while(|taps| taps.count == size[1]).count();
+        let along_rows = along_rows.filter(|_| usual && whole >= LANES);
+        let done = if along_rows.is_some() { start..start + whole } else { 0..0 };
+        let across_planes =
+            if self.source.dtype == DType::F32 { Self::across_planes::<f32x4> } else { Self::across_planes::<f64x4> };
+
+        let mut plane = planes.start;
+        while plane < planes.end {
+            let group = plane..plane + if plane + LANES <= planes.end { LANES } else { 1 };
+            // SAFETY: the taps lie within these planes, and the outputs within their pooled planes.
             unsafe {
-                for x in (0..vector_columns.start).chain(vector_columns.end..self.pooled[1]) {
-                    match self.source.dtype {
-                        DType::F32 => self.pool_column::<f32>(image.cast(), &rows, columns[x], first + x),
-                        _ => self.pool_column::<f64>(image.cast(), &rows, columns[x], first + x),
-                    }
+                if let Some(along_rows) = along_rows {
+                    group.clone().for_each(|plane| along_rows(self, plane, &rows, done.clone(), columns[start].first));
                 }
-                if !vector_columns.is_empty() {
-                    let (image, left) = (image.cast::<f32>(), columns[vector_columns.start].first);
-                    let (first, len) = (first + vector_columns.start, vector_columns.len());
-                    // The common windows get loops that are unrolled across.
-                    match (self.window.size[1], self.window.stride[1], self.window.dilation[1]) {
-                        (2, 2, 1) => self.pool_vectors(image, &rows, left, first, len, [2, 2, 1]),
-                        (3, 2, 1) => self.pool_vectors(image, &rows, left, first, len, [3, 2, 1]),
-                        other => self.pool_vectors(image, &rows, left, first, len, other.into()),
+                across_planes(self, &group, &rows, &columns[..done.start], 0);
+                across_planes(self, &group, &rows, &columns[done.end..], done.end);
+            }
+            plane = group.end;
+        }
+    }
+
+    /// Pools any windows, for the output columns from `left` on, with one plane in each lane or one in them all.
+    unsafe fn across_planes<V: Vector>(&self, planes: &Range<usize>, rows: &[Taps], columns: &[Taps], left: usize) {
+        let [from, to] = [self.image, self.pooled].map(|[height, width]| height * width);
+        let [read_step, write_step] = [from, to].map(|step| if planes.len() == LANES { step as isize } else { 0 });
+        let [down, across] = [self.window.dilation[0].wrapping_mul(self.image[1]), self.window.dilation[1]];
+        let (image, values) = (
+            self.source.element::<V::Scalar>(planes.start * from),
+            self.values.element::<V::Scalar>(planes.start * to),
+        );
+        let positions = self.positions.as_ref().map(|positions| positions.element::<i32>(planes.start * to));
+        for (y, row) in rows.iter().enumerate() {
+            for (index, column) in (y * self.pooled[1] + left..).zip(columns) {
+                let taps = row.count * column.count;
+                let corner = if taps > 0 { row.first * self.image[1] + column.first } else { 0 };
+                let mut best = Best::new(V::filled(f64::NEG_INFINITY), corner);
+                let (mut start, mut j) = (corner, 0);
+                // SAFETY: as in `run`.
+                unsafe {
+                    for _ in 0..taps {
+                        best.meet(V::gather(image.add(start + j * across), read_step), start + j * across);
+                        (start, j) = if j + 1 == column.count { (start.wrapping_add(down), 0) } else { (start, j + 1) };
+                    }
+                    best.values.scatter(values.add(index), write_step);
+                    if let Some(positions) = positions {
+                        best.places.scatter(positions.add(index), write_step);
                     }
                 }
             }
         }
     }
 
-    /// Pools one column of outputs, the first of which is at `first`.
-    unsafe fn pool_column<T: Element>(&self, image: *const T, rows: &[Taps], across: Taps, first: usize) {
-        let [row_step, column_step] = [self.window.dilation[0].wrapping_mul(self.image[1]), self.window.dilation[1]];
-        for (y, down) in rows.iter().enumerate() {
-            let corner = if down.count > 0 && across.count > 0 { down.first * self.image[1] + across.first } else { 0 };
-            let (mut best, mut place) = (T::from_f64(f64::NEG_INFINITY), corner);
-            // SAFETY: as in `run`.
-            unsafe {
-                for i in 0..down.count {
-                    for j in 0..across.count {
-                        let position = corner + i * row_step + j * column_step;
-                        let value = *image.add(position);
-                        let wins = (value > best) | value.to_f64().is_nan();
-                        place = std::hint::select_unpredictable(wins, position, place);
-                        best = *image.add(place);
-                    }
-                }
-                let index = first + y * self.pooled[1];
-                *self.values.element(index) = best;
-                if let Some(positions) = &self.positions {
-                    *positions.element(index) = place as i32;
-                }
-            }
-        }
-    }
-
-    /// Pools `len` adjacent columns of outputs, from `first` on, whose first window starts at column `left`.
-    #[inline(always)]
-    unsafe fn pool_vectors(
+    /// Pools square windows that are two apart, for the output `columns`, the first of which starts at column `left`.
+    unsafe fn along_rows<const SIZE: usize, const POSITIONS: bool>(
         &self,
-        image: *const f32,
+        plane: usize,
         rows: &[Taps],
+        columns: Range<usize>,
         left: usize,
-        first: usize,
-        len: usize,
-        [size, stride, dilation]: [usize; 3],
     ) {
-        let (width, row_step) = (self.image[1], self.window.dilation[0].wrapping_mul(self.image[1]));
-        let (values, positions) = (self.values.element::<f32>(first), self.positions.map(|p| p.element::<i32>(first)));
-        let [lowest] = map::math::constants(&[f32::NEG_INFINITY]);
-        let spread = i32x4::from_lanes([0, 1, 2, 3]) * i32x4::splat(stride as i32);
-        for (y, down) in rows.iter().enumerate() {
-            let top = if down.count > 0 { down.first * width } else { 0 };
-            for x in vector_starts(len) {
-                let (corner, index) = (top + left + x * stride, y * self.pooled[1] + x);
-                let taps = (0..down.count).map(|i| (0..size).map(move |j| corner + i * row_step + j * dilation));
+        let (width, pooled_width) = (self.image[1], self.pooled[1]);
+        let first = plane * self.pooled[0] * pooled_width + columns.start;
+        let (image, values) =
+            (self.source.element::<f32>(plane * self.image[0] * width), self.values.element::<f32>(first));
+        let positions = self.positions.as_ref().unwrap_or(&self.values).element::<i32>(first);
+        let spread = std::hint::black_box(i32x4::from_lanes([0, 2, 4, 6]));
+        for (y, row) in rows.iter().enumerate() {
+            // A window that the image cuts short reads its last row again, which changes nothing.
+            let starts: [usize; SIZE] = std::array::from_fn(|i| (row.first + i.min(row.count - 1)) * width + left);
+            for x in vector_starts(columns.len()) {
                 // SAFETY: as in `run`, for each of the lanes.
                 unsafe {
-                    let read = |position| match stride {
-                        1 => f32x4::load(image.add(position)),
-                        2 => every_other(image.add(position)),
-                        _ => f32x4::gather(image.add(position), stride as isize),
-                    };
-                    let mut best = lowest;
-                    if let Some(positions) = positions {
-                        let mut place = i32x4::splat(corner as i32);
-                        for row in taps {
-                            for position in row {
-                                let value = read(position);
-                                place =
-                                    (value.simd_gt(best) | value.is_nan()).select(i32x4::splat(position as i32), place);
-                                best = best.maximum(value);
-                            }
-                        }
-                        (place + spread).store(positions.add(index));
-                    } else {
-                        for row in taps {
-                            best = row.fold(best, |best, position| best.maximum(read(position)));
-                        }
+                    let mut best = Best::new(every_other(image.add(starts[0] + 2 * x)), starts[0]);
+                    for tap in 1..SIZE * SIZE {
+                        let place = starts[tap / SIZE] + tap % SIZE;
+                        best.meet(every_other(image.add(place + 2 * x)), place);
                     }
-                    best.store(values.add(index));
+                    best.values.store(values.add(y * pooled_width + x));
+                    if POSITIONS {
+                        (best.places + spread + i32x4::splat(2 * x as i32)).store(positions.add(y * pooled_width + x));
+                    }
                 }
             }
         }
@@ -176,8 +185,11 @@ impl Pool<'_> {
 #[inline(always)]
 unsafe fn every_other(source: *const f32) -> f32x4 {
     // SAFETY: the caller has seven elements there.
-    let (low, high) = unsafe { (f32x4::load(source).lanes(), f32x4::load(source.add(3)).lanes()) };
-    f32x4::from_lanes([low[0], low[2], high[1], high[3]])
+    let (low, high) = unsafe { (f32x4::load(source), f32x4::load(source.add(3))) };
+    #[cfg(target_feature = "simd128")]
+    return bytemuck::cast(std::arch::wasm32::i32x4_shuffle::<0, 2, 5, 7>(bytemuck::cast(low), bytemuck::cast(high)));
+    #[cfg(not(target_feature = "simd128"))]
+    f32x4::from_lanes([low.lanes()[0], low.lanes()[2], high.lanes()[1], high.lanes()[3]])
 }
 
 /// Runs [`Kernel::MaxUnpool`](crate::backend::Kernel::MaxUnpool).

@@ -34,7 +34,7 @@ pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()
         // An empty matrix still has a sign, and indices have to be checked even if there is nowhere to add.
         Kernel::Lu => linalg::lu(&inputs[0], outputs),
         Kernel::ScatterAdd { dim } => index::scatter_add(*dim, &inputs[0], &inputs[1], output)?,
-        _ if output.shape().contains(&0) => {}
+        _ if output.is_empty() => {}
         Kernel::Reduce { op, expr, dims } => reduce::run(*op, expr, *dims, inputs, output)?,
         Kernel::Scan { product } => scan::run(*product, &inputs[0], output),
         Kernel::Softmax { log } => softmax::run(*log, &inputs[0], output),

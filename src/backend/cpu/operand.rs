@@ -29,7 +29,7 @@ pub struct Operand<'a> {
 unsafe impl Sync for Operand<'_> {}
 
 impl<'a> Operand<'a> {
-    #[inline]
+    #[inline(never)]
     pub fn new(array: &'a Array) -> Self {
         let dtype = array.dtype();
         let (origin, strides) = match &array.buffer.storage {
@@ -88,8 +88,17 @@ impl<'a> Operand<'a> {
     }
 }
 
+impl Array {
+    /// Whether some dim has size 0.
+    #[inline(never)]
+    pub(super) fn is_empty(&self) -> bool {
+        self.shape().iter().any(|size| *size < 1)
+    }
+}
+
+/// `value` as an element of `dtype`, in the first bytes of a word.
 #[inline]
-fn encode(value: f64, dtype: DType) -> u64 {
+pub fn encode(value: f64, dtype: DType) -> u64 {
     let narrow = match dtype {
         DType::Bool => u32::from(value != 0.0),
         DType::I32 => value as i32 as u32,

@@ -15,6 +15,17 @@ pub fn vector_starts(len: usize) -> impl Iterator<Item = usize> {
     (0..len.div_ceil(LANES)).map(move |vector| (vector * LANES).min(len - LANES))
 }
 
+/// An array of `float32` vectors that the optimiser cannot see through, each filled with one of the given numbers.
+///
+/// V8 rebuilds a literal vector at each use, even within a loop, whereas these stay in registers.
+macro_rules! constants {
+    ($($value:expr),+ $(,)?) => {
+        *std::hint::black_box(&const { [$(wide::f32x4::splat($value)),+] })
+    };
+}
+
+pub(super) use constants;
+
 /// An element type that has a vector type.
 pub trait Number: Element {
     /// [`LANES`] of these numbers.
@@ -41,26 +52,41 @@ pub trait Vector: bytemuck::Pod + Send + Sync + Add<Output = Self> + Sub<Output 
         Self::splat(Element::from_f64(value))
     }
 
-    /// `floor` where that is greater, and otherwise `self`, so a NaN in `self` stays. It is one instruction on x86,
-    /// where WebAssembly's `max` is eight.
-    fn at_least(self, floor: Self) -> Self;
+    /// The greater of each pair of lanes. Where one is NaN, it may be either.
+    ///
+    /// This is one instruction on x86, where WebAssembly's `max` is eight. Nothing more can be promised of it: with
+    /// relaxed SIMD on, LLVM 22 turns even `pmax` into `relaxed_max`, which treats NaN as the processor does.
+    fn loose_max(self, other: Self) -> Self;
 
-    /// As [`Self::at_least`], the other way.
-    fn at_most(self, ceiling: Self) -> Self;
+    /// As [`Self::loose_max`], for the lesser.
+    fn loose_min(self, other: Self) -> Self;
 
     /// `self`, or NaN where `other` is NaN.
     fn or_nan(self, other: Self) -> Self;
 
+    /// `self`, raised to a `floor` that is not NaN. A NaN stays.
+    #[inline(always)]
+    fn at_least(self, floor: Self) -> Self {
+        self.loose_max(floor).or_nan(self)
+    }
+
+    /// All ones where `self` is greater than `other` or is NaN, and zero elsewhere.
+    #[inline(always)]
+    fn beats(self, other: Self) -> i32x4 {
+        let (lanes, others) = (self.lanes(), other.lanes());
+        i32x4::from_lanes(std::array::from_fn(|i| -i32::from(lanes[i] > others[i] || lanes[i].to_f64().is_nan())))
+    }
+
     /// The greater of each pair of lanes, or NaN if either is.
     #[inline(always)]
     fn maximum(self, other: Self) -> Self {
-        self.at_least(other).or_nan(other)
+        self.loose_max(other).or_nan(self).or_nan(other)
     }
 
     /// The lesser of each pair of lanes, or NaN if either is.
     #[inline(always)]
     fn minimum(self, other: Self) -> Self {
-        self.at_most(other).or_nan(other)
+        self.loose_min(other).or_nan(self).or_nan(other)
     }
 
     /// All of the lanes combined, in every lane.
@@ -151,48 +177,63 @@ macro_rules! vector {
     };
 }
 
-macro_rules! float_vector {
-    ($scalar:ty, $vector:ty $(, $method:item)*) => {
-        vector!(
-            $scalar,
-            $vector,
-            #[inline(always)]
-            fn at_least(self, floor: Self) -> Self {
-                if cfg!(target_feature = "simd128") { self.fast_max(floor) } else { self.simd_lt(floor).select(floor, self) }
-            },
-            #[inline(always)]
-            fn at_most(self, ceiling: Self) -> Self {
-                if cfg!(target_feature = "simd128") { self.fast_min(ceiling) } else { ceiling.simd_lt(self).select(ceiling, self) }
-            },
-            #[inline(always)]
-            fn or_nan(self, other: Self) -> Self {
-                self | other.is_nan()
-            }
-            $(, $method)*
-        );
-    };
-}
-
 vector!(
     i32,
     i32x4,
     #[inline(always)]
-    fn at_least(self, floor: Self) -> Self {
-        self.max(floor)
+    fn loose_max(self, other: Self) -> Self {
+        self.max(other)
     },
     #[inline(always)]
-    fn at_most(self, ceiling: Self) -> Self {
-        self.min(ceiling)
+    fn loose_min(self, other: Self) -> Self {
+        self.min(other)
     },
     #[inline(always)]
     fn or_nan(self, _: Self) -> Self {
         self
     }
 );
-float_vector!(f64, f64x4);
-float_vector!(
+vector!(
+    f64,
+    f64x4,
+    #[inline(always)]
+    fn loose_max(self, other: Self) -> Self {
+        self.fast_max(other)
+    },
+    #[inline(always)]
+    fn loose_min(self, other: Self) -> Self {
+        self.fast_min(other)
+    },
+    #[inline(always)]
+    fn or_nan(self, other: Self) -> Self {
+        self | other.is_nan()
+    }
+);
+vector!(
     f32,
     f32x4,
+    #[inline(always)]
+    fn loose_max(self, other: Self) -> Self {
+        #[cfg(target_feature = "relaxed-simd")]
+        return bytemuck::cast(std::arch::wasm32::f32x4_relaxed_max(bytemuck::cast(self), bytemuck::cast(other)));
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        self.fast_max(other)
+    },
+    #[inline(always)]
+    fn loose_min(self, other: Self) -> Self {
+        #[cfg(target_feature = "relaxed-simd")]
+        return bytemuck::cast(std::arch::wasm32::f32x4_relaxed_min(bytemuck::cast(self), bytemuck::cast(other)));
+        #[cfg(not(target_feature = "relaxed-simd"))]
+        self.fast_min(other)
+    },
+    #[inline(always)]
+    fn or_nan(self, other: Self) -> Self {
+        self | other.is_nan()
+    },
+    #[inline(always)]
+    fn beats(self, other: Self) -> i32x4 {
+        bytemuck::cast(self.simd_gt(other) | self.is_nan())
+    },
     #[inline(always)]
     fn madd(self, factor: Self, addend: Self) -> Self {
         #[cfg(target_feature = "relaxed-simd")]

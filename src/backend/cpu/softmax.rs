@@ -9,7 +9,7 @@ use super::parallel;
 use super::reduce::fold::fold_vectors;
 use super::simd::{LANES, Vector, f32x4, f64x4};
 use crate::backend::Array;
-use crate::layout::DType;
+use crate::layout::{DType, Element};
 
 /// Rows shorter than this are taken several at a time, one in each lane.
 const SHORT_ROW: usize = 24;
@@ -74,7 +74,7 @@ unsafe fn short_rows<V: Real>(source: *const u8, target: *mut u8, rows: usize, l
             let (from, to) = (source.add(row * len), target.add(row * len));
             let mut peak = V::filled(f64::NEG_INFINITY);
             for (i, column) in columns.iter_mut().enumerate() {
-                peak = peak.at_least(*column.write(V::gather(from.add(i), step)));
+                peak = peak.loose_max(*column.write(V::gather(from.add(i), step)));
             }
             let mut sum = V::zeroed();
             for column in columns.iter_mut() {
@@ -93,22 +93,27 @@ unsafe fn short_rows<V: Real>(source: *const u8, target: *mut u8, rows: usize, l
 }
 
 unsafe fn long_rows<V: Real>(source: *const u8, target: *mut u8, rows: usize, len: usize, log: bool) {
-    let exp = V::exponential();
+    let (source, target, exp) = (source.cast::<V::Scalar>(), target.cast::<V::Scalar>(), V::exponential());
     // The last vector ends with the row, so it may repeat some elements of the one before. These weights count them once.
     let (last, body) = (len - LANES, (len - 1) / LANES * LANES);
-    let fresh = V::from_lanes(std::array::from_fn(|lane| V::filled(f64::from(last + lane >= body)).lanes()[0]));
-    for row in 0..rows {
-        // SAFETY: every vector ends within the row. The last is read first and written last, so the rows may be one.
-        unsafe {
-            let (from, to) = (source.cast::<V::Scalar>().add(row * len), target.cast::<V::Scalar>().add(row * len));
-            let end = V::load(from.add(last));
-            // The peak may miss a NaN, which then reaches every element through the sum.
-            let peak = fold_vectors(from, body, V::at_least).at_least(end).across(V::at_least);
+    let fresh = V::from_lanes(std::array::from_fn(|lane| Element::from_f64((last + lane >= body).into())));
+    // SAFETY: every vector ends within its row. The last is read first and written last, so source and target may be one.
+    unsafe {
+        // A peak may miss a NaN, which then reaches every element through the sum.
+        let mut next_peak = fold_vectors(source, body, V::loose_max);
+        for row in 0..rows {
+            let (from, to) = (source.add(row * len), target.add(row * len));
+            let (next, end) = (source.add((row + 1).min(rows - 1) * len), V::load(from.add(last)));
+            let peak = next_peak.loose_max(end).across(V::loose_max);
             let end_weight = exp(end - peak);
             let mut sum = end_weight * fresh;
-            for start in (0..body).step_by(SUM_BLOCK) {
-                let (mut i, stop, mut block_sum) = (start, body.min(start + SUM_BLOCK), V::zeroed());
+            next_peak = V::load(next);
+            let mut i = 0;
+            while i < body {
+                let (stop, mut block_sum) = (body.min(i + SUM_BLOCK), V::zeroed());
                 while i < stop {
+                    // The next row comes in from memory while the exponentials of this one are worked out.
+                    next_peak = next_peak.loose_max(V::load(next.add(i)));
                     let shifted = V::load(from.add(i)) - peak;
                     let weight = exp(shifted);
                     block_sum = block_sum + weight;

@@ -144,9 +144,10 @@ pub struct Tile<'a> {
 
 impl Tile<'_> {
     /// Where the tile starts in the buffer of `operand`.
-    #[inline]
+    #[inline(never)]
     pub fn position(&self, operand: &Operand) -> usize {
-        let moves = self.tiling.axes.iter().zip(&self.corner).map(|(axis, &i)| i as isize * operand.stride(axis.dim));
+        let axes = if operand.strides.is_empty() { &[] } else { &self.tiling.axes[..] };
+        let moves = axes.iter().zip(&self.corner).map(|(axis, &i)| i as isize * operand.stride(axis.dim));
         operand.offset.wrapping_add_signed(moves.sum())
     }
 

@@ -3,30 +3,36 @@
 use bytemuck::cast;
 
 use super::math;
-use super::sweep::Run;
-use crate::backend::cpu::simd::{Vector, f32x4, i32x4};
+use super::sweep::{Loop, Run};
+use crate::backend::cpu::simd::{Vector, constants, f32x4, i32x4};
 use crate::backend::{Binary, Instr, Unary};
 use crate::layout::DType::{self, Bool, F32, F64, I32};
 
-/// Carries out a [`Run`], whose streams must be of the dtypes that the loop was chosen for.
-pub type Loop = unsafe fn(&Run);
-
-/// A loop over vectors of `$type`, unrolled since the function is only an instruction or two.
-macro_rules! cheap {
-    ($type:ty, |$a:pat_param, $b:pat_param| $value:expr) => {
-        // SAFETY: the contract of `Loop`.
-        |run| unsafe { run.vectors::<true, $type, _>(|$a, $b, _| $value) }
-    };
-}
-
-/// A loop over vectors of `$type` that is not worth unrolling.
-macro_rules! plain {
-    ($type:ty, $(let $name:pat = $setup:expr;)* |$a:pat_param, $b:pat_param| $value:expr) => {
+/// A loop over vectors of `$type`. Any `let` before the function runs once, outside the loop.
+macro_rules! vectors {
+    ($method:ident, $type:ty, $(let $name:pat = $setup:expr;)* |$a:pat_param, $b:pat_param| $value:expr) => {
         |run| {
             $(let $name = $setup;)*
             // SAFETY: the contract of `Loop`.
-            unsafe { run.vectors::<false, $type, _>(#[inline(always)] |$a, $b, _| $value) }
+            unsafe { run.$method::<$type, _>(#[inline(always)] |$a, $b, _| $value) }
         }
+    };
+}
+
+/// A loop that is unrolled, since its function is common and only an instruction or two.
+macro_rules! cheap {
+    ($($function:tt)+) => { vectors!(unrolled, $($function)+) };
+}
+
+/// A loop that is not worth unrolling.
+macro_rules! plain {
+    ($($function:tt)+) => { vectors!(vectors, $($function)+) };
+}
+
+/// A loop whose function gives masks of all ones or all zeros, which become `bool`.
+macro_rules! test {
+    ($kind:ident, $type:ty, |$a:pat_param, $b:pat_param| $mask:expr) => {
+        $kind!($type, let one = cast::<_, i32x4>(constants![f32::from_bits(1)]); |$a, $b| cast::<_, i32x4>($mask) & one)
     };
 }
 
@@ -52,7 +58,7 @@ macro_rules! scalar {
 }
 
 /// The loop for `instr`, from a first operand of dtype `from` to a result of dtype `to`.
-#[inline]
+#[inline(always)]
 pub fn choose(instr: Instr, from: DType, to: DType) -> Loop {
     match (instr, from) {
         (Instr::Unary(op, _), F32) => unary_f32(op),
@@ -66,28 +72,22 @@ pub fn choose(instr: Instr, from: DType, to: DType) -> Loop {
     }
 }
 
-/// Turns a mask of all ones or all zeros into a `bool`.
-#[inline(always)]
-fn truth(mask: impl bytemuck::Pod) -> i32x4 {
-    -cast::<_, i32x4>(mask)
-}
-
 fn unary_f32(op: Unary) -> Loop {
     match op {
         Unary::Neg => cheap!(f32x4, |x, _| -x),
         Unary::Abs => cheap!(f32x4, |x, _| x.abs()),
-        Unary::Relu => cheap!(f32x4, |x, _| x.at_least(f32x4::ZERO)),
+        Unary::Relu => cheap!(f32x4, let [zero] = constants![0.0]; |x, _| x.at_least(zero)),
         Unary::Sign => {
-            plain!(f32x4, |x, _| (truth(x.simd_gt(f32x4::ZERO)) - truth(x.simd_lt(f32x4::ZERO))).round_float())
+            plain!(f32x4, let [up, down] = constants![1.0, -1.0]; |x, _| x.simd_gt(0.0) & up | x.simd_lt(0.0) & down)
         }
         Unary::Floor => plain!(f32x4, |x, _| x.floor()),
         Unary::Ceil => plain!(f32x4, |x, _| x.ceil()),
         Unary::Round => plain!(f32x4, |x, _| x.round_ties_even()),
         Unary::Trunc => plain!(f32x4, |x, _| x.trunc()),
-        Unary::IsNan => plain!(f32x4, |x, _| truth(x.is_nan())),
-        Unary::IsInf => plain!(f32x4, |x, _| truth(x.is_infinite())),
+        Unary::IsNan => test!(plain, f32x4, |x, _| x.is_nan()),
+        Unary::IsInf => test!(plain, f32x4, |x, _| x.is_infinite()),
         Unary::Sqrt => cheap!(f32x4, |x, _| x.sqrt()),
-        Unary::Rsqrt => plain!(f32x4, let [one] = math::constants(&[1.0]); |x, _| one / x.sqrt()),
+        Unary::Rsqrt => plain!(f32x4, let [one] = constants![1.0]; |x, _| one / x.sqrt()),
         Unary::Exp => math!(math::exp()),
         Unary::Expm1 => math!(math::expm1()),
         Unary::Log => math!(math::log()),
@@ -156,15 +156,15 @@ fn binary_f32(op: Binary) -> Loop {
         Binary::Sub => cheap!(f32x4, |a, b| a - b),
         Binary::Mul => cheap!(f32x4, |a, b| a * b),
         Binary::Div => cheap!(f32x4, |a, b| a / b),
-        Binary::Fmod => scalar!(f32, |a, b| (f64::from(a) % f64::from(b)) as f32),
+        Binary::Fmod => scalar!(f32, |a, b| remainder(a.into(), b.into()) as f32),
         Binary::Pow => power_f32,
         Binary::Atan2 => plain!(f32x4, |a, b| a.atan2(b)),
         Binary::Max => cheap!(f32x4, |a, b| a.maximum(b)),
         Binary::Min => cheap!(f32x4, |a, b| a.minimum(b)),
-        Binary::Eq => cheap!(f32x4, |a, b| truth(a.simd_eq(b))),
-        Binary::Ne => cheap!(f32x4, |a, b| truth(a.simd_ne(b))),
-        Binary::Lt => cheap!(f32x4, |a, b| truth(a.simd_lt(b))),
-        Binary::Le => cheap!(f32x4, |a, b| truth(a.simd_le(b))),
+        Binary::Eq => test!(cheap, f32x4, |a, b| a.simd_eq(b)),
+        Binary::Ne => test!(cheap, f32x4, |a, b| a.simd_ne(b)),
+        Binary::Lt => test!(cheap, f32x4, |a, b| a.simd_lt(b)),
+        Binary::Le => test!(cheap, f32x4, |a, b| a.simd_le(b)),
     }
 }
 
@@ -196,12 +196,19 @@ fn binary_i32(op: Binary) -> Loop {
         Binary::Pow => scalar!(i32, |a, b| if b < 0 && !matches!(a, 1 | -1) { 0 } else { a.wrapping_pow(b as u32) }),
         Binary::Max => plain!(i32x4, |a, b| a.maximum(b)),
         Binary::Min => plain!(i32x4, |a, b| a.minimum(b)),
-        Binary::Eq => plain!(i32x4, |a, b| truth(a.simd_eq(b))),
-        Binary::Ne => plain!(i32x4, |a, b| truth(a.simd_ne(b))),
-        Binary::Lt => plain!(i32x4, |a, b| truth(a.simd_lt(b))),
-        Binary::Le => plain!(i32x4, |a, b| truth(a.simd_le(b))),
+        Binary::Eq => test!(plain, i32x4, |a, b| a.simd_eq(b)),
+        Binary::Ne => test!(plain, i32x4, |a, b| a.simd_ne(b)),
+        Binary::Lt => test!(plain, i32x4, |a, b| a.simd_lt(b)),
+        Binary::Le => test!(plain, i32x4, |a, b| a.simd_le(b)),
         Binary::Atan2 => unreachable!(),
     }
+}
+
+/// `a % b` for two `float32` values. In `float64` the plain formula is exact, as long as the quotient is modest.
+#[inline(always)]
+fn remainder(a: f64, b: f64) -> f64 {
+    let quotient = (a / b).trunc();
+    if quotient.abs() < 1e8 && b.is_finite() { (a - quotient * b).copysign(a) } else { a % b }
 }
 
 /// As in PyTorch, a common exponent that all elements share is worked out by arithmetic, and ±½ is a square root.
@@ -241,7 +248,7 @@ fn select(dtype: DType) -> Loop {
             run.elements(|i| *if *condition.at::<i32>(i) != 0 { a } else { b }.at::<f64>(i))
         },
         // SAFETY: the contract of `Loop`. Only bits are moved, so one loop serves every narrow dtype.
-        _ => |run| unsafe { run.vectors::<true, i32x4, i32x4>(|condition, a, b| (-condition).select(a, b)) },
+        _ => |run| unsafe { run.unrolled::<i32x4, i32x4>(|condition, a, b| (-condition).select(a, b)) },
     }
 }
 
@@ -253,10 +260,10 @@ fn convert(from: DType, to: DType) -> Loop {
         (F64, Bool) => scalar!(f64, |x, _| i32::from(x != 0.0)),
         (F32, F64) => scalar!(f32, |x, _| f64::from(x)),
         (F32, I32) => plain!(f32x4, |x, _| x.trunc_int()),
-        (F32, Bool) => plain!(f32x4, |x, _| truth(x.simd_ne(f32x4::ZERO))),
+        (F32, Bool) => test!(plain, f32x4, |x, _| x.simd_ne(f32x4::ZERO)),
         (I32 | Bool, F64) => scalar!(i32, |x, _| f64::from(x)),
         (I32 | Bool, F32) => cheap!(i32x4, |x, _| x.round_float()),
-        (I32, Bool) => plain!(i32x4, |x, _| truth(x.simd_ne(i32x4::ZERO))),
+        (I32, Bool) => test!(plain, i32x4, |x, _| x.simd_ne(i32x4::ZERO)),
         (F32, F32) | (I32 | Bool, I32) | (Bool, Bool) => plain!(i32x4, |x, _| x),
     }
 }

@@ -7,25 +7,13 @@ use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E};
 
 use bytemuck::cast;
 
-use crate::backend::cpu::simd::{Vector, f32x4, i32x4};
+use crate::backend::cpu::simd::{Vector, constants, f32x4, i32x4};
 
 /// Adding this to a float under 2²² rounds it to a whole number, which then sits in the low bits of the sum.
 const ROUNDER: f32 = 12_582_912.0;
 const MANTISSA_BITS: u32 = 23;
 /// ln 2 as the sum of two floats, the first so short that its product with any exponent is exact.
 const LN_2_PARTS: [f32; 2] = [0.693_145_75, 1.428_606_8e-6];
-
-/// Vectors that the optimiser cannot see through. V8 rebuilds a literal vector from integers at each use, even within a
-/// loop, whereas these stay in registers.
-#[inline(always)]
-pub fn constants<const N: usize>(values: &'static [f32; N]) -> [f32x4; N] {
-    let values = std::hint::black_box(values);
-    let mut vectors = [f32x4::ZERO; N];
-    for i in 0..N {
-        vectors[i] = f32x4::splat(values[i]);
-    }
-    vectors
-}
 
 #[inline(always)]
 fn polynomial<const N: usize>(x: f32x4, coefficients: &[f32x4; N]) -> f32x4 {
@@ -57,8 +45,7 @@ fn lowest_bit_as_sign(x: f32x4) -> f32x4 {
 /// Splits `x` into `k ln 2 + r` with `|r| ≤ ln 2 / 2`, giving `k + BIAS` in the low bits of a word, and `r`.
 #[inline(always)]
 fn split_by_ln_2<const BIAS: u8>() -> impl Fn(f32x4) -> (i32x4, f32x4) {
-    let [log2_e, rounder, high, low] =
-        constants(&const { [LOG2_E, ROUNDER + BIAS as f32, -LN_2_PARTS[0], -LN_2_PARTS[1]] });
+    let [log2_e, rounder, high, low] = constants![LOG2_E, ROUNDER + BIAS as f32, -LN_2_PARTS[0], -LN_2_PARTS[1]];
     #[inline(always)]
     move |x| {
         let rounded = x.madd(log2_e, rounder);
@@ -68,58 +55,61 @@ fn split_by_ln_2<const BIAS: u8>() -> impl Fn(f32x4) -> (i32x4, f32x4) {
 }
 
 /// eʳ for `|r| ≤ ln 2 / 2`.
-const EXP: [f32; 6] = [1.0, 0.999_999_7, 0.499_991_48, 0.166_676_37, 0.041_898_098, 0.008_290_283];
+#[inline(always)]
+fn exp_series() -> [f32x4; 6] {
+    constants![1.0, 0.999_999_7, 0.499_991_48, 0.166_676_37, 0.041_898_098, 0.008_290_283]
+}
 
 #[inline(always)]
 pub fn exp() -> impl Fn(f32x4) -> f32x4 {
-    let (split, series, [least, most]) = (split_by_ln_2::<254>(), constants(&EXP), constants(&[-105.0, 89.0]));
+    let (split, series, [least, most]) = (split_by_ln_2::<254>(), exp_series(), constants![-105.0, 89.0]);
     #[inline(always)]
     move |x| {
-        let (k, r) = split(x.at_least(least).at_most(most));
-        times_power_of_two(polynomial(r, &series), k)
+        let (k, r) = split(x.loose_max(least).loose_min(most));
+        times_power_of_two(polynomial(r, &series), k).or_nan(x)
     }
 }
 
-/// A quicker `exp` for arguments up to 89, which gives 0 for results under 1e-38 and infinity for those over 2e38.
+/// A quicker `exp` for arguments up to 88, which gives 0 where the result would be subnormal.
 #[inline(always)]
 pub fn bounded_exp() -> impl Fn(f32x4) -> f32x4 {
-    let (split, series, [least]) = (split_by_ln_2::<127>(), constants(&EXP), constants(&[-88.0]));
+    let (split, series, [least]) = (split_by_ln_2::<127>(), exp_series(), constants![-87.5]);
     #[inline(always)]
     move |x| {
-        let (k, r) = split(x.at_least(least));
-        polynomial(r, &series) * power_of_two(k)
+        let (k, r) = split(x);
+        (polynomial(r, &series) * power_of_two(k)) & !x.simd_lt(least)
     }
 }
 
 #[inline(always)]
 pub fn sigmoid() -> impl Fn(f32x4) -> f32x4 {
-    let (exp, [zero, one, most]) = (bounded_exp(), constants(&[0.0, 1.0, 89.0]));
+    let (exp, [zero, one, least]) = (bounded_exp(), constants![0.0, 1.0, -88.0]);
     #[inline(always)]
-    move |x| one / (one + exp((zero - x).at_most(most)))
+    move |x| (one / (one + exp(zero - x))) & !x.simd_lt(least)
 }
 
 #[inline(always)]
 pub fn expm1() -> impl Fn(f32x4) -> f32x4 {
-    let (split, [least, most, half]) = (split_by_ln_2::<126>(), constants(&[-20.0, 89.0, 0.5]));
+    let (split, [least, most, half]) = (split_by_ln_2::<126>(), constants![-20.0, 89.0, 0.5]);
     // (eʳ - 1 - r) / r² for |r| ≤ ln 2 / 2.
-    let series = constants(&[0.499_999_97, 0.166_665_43, 0.041_667_2, 0.008_366_538, 0.001_388_251_8]);
+    let series = constants![0.499_999_97, 0.166_665_43, 0.041_667_2, 0.008_366_538, 0.001_388_251_8];
     #[inline(always)]
     move |x| {
-        let (k, r) = split(x.at_least(least).at_most(most));
+        let (k, r) = split(x.loose_max(least).loose_min(most));
         // Half of 2ᵏ is finite wherever the result is.
         let scale = power_of_two(k);
         let halved = polynomial(r, &series).madd(r * r, r).madd(scale, scale - half);
-        halved + halved
+        (halved + halved).or_nan(x)
     }
 }
 
 /// `sinh` or `cosh`, by way of `e^(|x|/2)`, which does not overflow before they do.
 #[inline(always)]
 pub fn hyperbolic<const SINE: bool>() -> impl Fn(f32x4) -> f32x4 {
-    let (expm1, [half, one, most]) = (expm1(), constants(&[0.5, 1.0, 50.0]));
+    let (expm1, [half, one, most]) = (expm1(), constants![0.5, 1.0, 50.0]);
     #[inline(always)]
     move |x| {
-        let excess = expm1((x.abs() * half).at_most(most));
+        let excess = expm1((x.abs() * half).loose_min(most).or_nan(x));
         let root = excess + one;
         let twice_sinh = excess + excess / root;
         if SINE {
@@ -134,9 +124,9 @@ pub fn hyperbolic<const SINE: bool>() -> impl Fn(f32x4) -> f32x4 {
 #[inline(always)]
 fn split_logarithm() -> impl Fn(f32x4) -> (f32x4, f32x4) {
     let [one, least_normal, lift, lift_exponent, root_half] =
-        constants(&[1.0, f32::MIN_POSITIVE, 8_388_608.0, MANTISSA_BITS as f32, FRAC_1_SQRT_2]);
+        constants![1.0, f32::MIN_POSITIVE, 8_388_608.0, MANTISSA_BITS as f32, FRAC_1_SQRT_2];
     // (ln(1 + f) - f) / f² for 1 + f from √½ to √2.
-    let series = constants(&[
+    let series = constants![
         -0.499_999_9,
         0.333_339_5,
         -0.250_017_64,
@@ -145,7 +135,7 @@ fn split_logarithm() -> impl Fn(f32x4) -> (f32x4, f32x4) {
         0.149_182_63,
         -0.143_096_2,
         0.087_367_18,
-    ]);
+    ];
     #[inline(always)]
     move |x| {
         let subnormal = x.simd_lt(least_normal);
@@ -159,7 +149,7 @@ fn split_logarithm() -> impl Fn(f32x4) -> (f32x4, f32x4) {
 #[inline(always)]
 pub fn log() -> impl Fn(f32x4) -> f32x4 {
     let split = split_logarithm();
-    let [ln_2, zero, infinity, minus_infinity] = constants(&[LN_2, 0.0, f32::INFINITY, f32::NEG_INFINITY]);
+    let [ln_2, zero, infinity, minus_infinity] = constants![LN_2, 0.0, f32::INFINITY, f32::NEG_INFINITY];
     #[inline(always)]
     move |x| {
         let (k, r) = split(x);
@@ -171,7 +161,7 @@ pub fn log() -> impl Fn(f32x4) -> f32x4 {
 
 #[inline(always)]
 pub fn log1p() -> impl Fn(f32x4) -> f32x4 {
-    let (log, [one]) = (log(), constants(&[1.0]));
+    let (log, [one]) = (log(), constants![1.0]);
     #[inline(always)]
     move |x| {
         let sum = one + x;
@@ -185,7 +175,7 @@ pub fn log1p() -> impl Fn(f32x4) -> f32x4 {
 pub fn power() -> impl Fn(f32x4, f32x4) -> f32x4 {
     let (split, exp) = (split_logarithm(), bounded_exp());
     let [ln_2, rounder, zero, infinity, limit, least, most, top_bits] =
-        constants(&const { [LN_2, ROUNDER, 0.0, f32::INFINITY, 8.0, -250.0, 250.0, f32::from_bits(!0xFFF)] });
+        constants![LN_2, ROUNDER, 0.0, f32::INFINITY, 8.0, -250.0, 250.0, f32::from_bits(!0xFFF)];
     #[inline(always)]
     move |x, y| {
         let magnitude = x.abs();
@@ -194,7 +184,7 @@ pub fn power() -> impl Fn(f32x4, f32x4) -> f32x4 {
         let y_high = y & top_bits;
         let whole = (y_high * k).round_ties_even();
         let fraction = (y - y_high).madd(k, y_high * k - whole);
-        let exponent = cast::<_, i32x4>(whole.at_least(least).at_most(most) + rounder) + 254;
+        let exponent = cast::<_, i32x4>(whole.loose_max(least).loose_min(most) + rounder) + 254;
         let value = times_power_of_two(exp(fraction.madd(ln_2, y * r)), exponent);
         // A negative base gives NaN, unless the exponent is whole, when its lowest bit becomes the sign.
         let (rounded, negative) = (y + rounder, x.simd_lt(zero));
@@ -207,39 +197,39 @@ pub fn power() -> impl Fn(f32x4, f32x4) -> f32x4 {
 /// `x · p(x²) / q(x²)`, held within ±1, for a fit that has passed 1 by the time `x` reaches `bounds[1]`.
 #[inline(always)]
 fn saturating<const N: usize>(p: [f32x4; N], q: [f32x4; N], bounds: [f32x4; 2]) -> impl Fn(f32x4) -> f32x4 {
-    let [minus_one] = constants(&[-1.0]);
+    let [minus_one] = constants![-1.0];
     #[inline(always)]
     move |x| {
-        let x = x.at_least(bounds[0]).at_most(bounds[1]);
-        let square = x * x;
-        (polynomial(square, &p) * x / polynomial(square, &q)).at_least(minus_one).at_most(q[0])
+        let held = x.loose_max(bounds[0]).loose_min(bounds[1]);
+        let square = held * held;
+        (polynomial(square, &p) * held / polynomial(square, &q)).loose_max(minus_one).loose_min(q[0]).or_nan(x)
     }
 }
 
 #[inline(always)]
 pub fn tanh() -> impl Fn(f32x4) -> f32x4 {
     // Fitted up to 9, from where the function rounds to 1.
-    let p = constants(&[1.0, 0.133_810_27, 0.003_495_589_4, 2.060_910_3e-5, 1.335_468_9e-8]);
-    let q = constants(&[1.0, 0.467_143_42, 0.025_876_988, 0.000_328_563_68, 7.776_57e-7]);
-    saturating(p, q, constants(&[-12.0, 12.0]))
+    let p = constants![1.0, 0.133_810_27, 0.003_495_589_4, 2.060_910_3e-5, 1.335_468_9e-8];
+    let q = constants![1.0, 0.467_143_42, 0.025_876_988, 0.000_328_563_68, 7.776_57e-7];
+    saturating(p, q, constants![-12.0, 12.0])
 }
 
 #[inline(always)]
 pub fn erf() -> impl Fn(f32x4) -> f32x4 {
     // Fitted up to 4, from where the function rounds to 1.
-    let p = constants(&[1.128_379_1, 0.193_546_2, 0.053_101_91, 0.003_883_396, 0.000_284_567_53, 1.986_779_8e-6]);
-    let q = constants(&[1.0, 0.504_858_43, 0.115_350_48, 0.015_207_355, 0.001_185_584_6, 3.742_023_5e-5]);
-    saturating(p, q, constants(&[-5.0, 5.0]))
+    let p = constants![1.128_379_1, 0.193_546_2, 0.053_101_91, 0.003_883_396, 0.000_284_567_53, 1.986_779_8e-6];
+    let q = constants![1.0, 0.504_858_43, 0.115_350_48, 0.015_207_355, 0.001_185_584_6, 3.742_023_5e-5];
+    saturating(p, q, constants![-5.0, 5.0])
 }
 
 /// The sine, or the cosine as the sine a quarter turn on.
 #[inline(always)]
 pub fn wave<const COSINE: bool>() -> impl Fn(f32x4) -> f32x4 {
-    let [inverse_pi, rounder, half, limit] = constants(&[FRAC_1_PI, ROUNDER, 0.5, 8192.0]);
+    let [inverse_pi, rounder, half, limit] = constants![FRAC_1_PI, ROUNDER, 0.5, 8192.0];
     // -π in parts so short that, for arguments within the limit, all but the last multiply exactly.
-    let minus_pi = constants(&[-3.140_625, -9.670_257_6e-4, -6.277_114e-7, -1.215_420_1e-10]);
+    let minus_pi = constants![-3.140_625, -9.670_257_6e-4, -6.277_114e-7, -1.215_420_1e-10];
     // (sin r / r - 1) / r² in r², for |r| ≤ π / 2.
-    let series = constants(&[-0.166_666_6, 0.008_333_062, -0.000_198_092_76, 2.605_017_2e-6]);
+    let series = constants![-0.166_666_6, 0.008_333_062, -0.000_198_092_76, 2.605_017_2e-6];
     #[inline(always)]
     move |x| {
         let rounded = if COSINE { x.madd(inverse_pi, half) + rounder } else { x.madd(inverse_pi, rounder) };

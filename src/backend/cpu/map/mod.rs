@@ -26,16 +26,16 @@ const TRANSPOSED_COLUMNS: usize = 32;
 const LONG_ROW: usize = 96;
 
 /// Runs [`Kernel::Map`](crate::backend::Kernel::Map).
-#[inline]
+#[inline(never)]
 pub fn run(expr: &Expr, inputs: &[Array], outputs: &[Array]) -> Checked {
-    match outputs[0].layout.numel() {
-        0 => Ok(()),
-        len => flat::evaluate(expr, inputs, outputs, len).unwrap_or_else(|| run_tiled(expr, inputs, outputs)),
-    }
+    flat::evaluate(expr, inputs, outputs).unwrap_or_else(|| run_tiled(expr, inputs, outputs))
 }
 
 #[inline(never)]
 fn run_tiled(expr: &Expr, inputs: &[Array], outputs: &[Array]) -> Checked {
+    if outputs[0].is_empty() {
+        return Ok(());
+    }
     let operands: Vec<_> = inputs.iter().chain(outputs).map(Operand::new).collect();
     let tiling = plan_tiles(outputs[0].shape(), &operands, block_len(expr));
     // SAFETY: the operands have this shape, and each task has tiles of its own.

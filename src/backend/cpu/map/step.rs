@@ -1,7 +1,7 @@
 //! One instruction, ready to run on a block of elements.
 
-use super::functions::{self, Loop};
-use super::sweep::{Run, Stream};
+use super::functions;
+use super::sweep::{Loop, Run, Stream};
 use crate::backend::cpu::parallel::Checked;
 use crate::backend::{Instr, Reg};
 use crate::layout::{DType, Fault};
@@ -17,24 +17,18 @@ pub struct Step {
     width: u8,
 }
 
-/// The registers that `instr` reads, as [`Step::operands`] has them.
-#[inline]
-pub fn operands(instr: Instr) -> Option<[Reg; 3]> {
-    match instr {
-        Instr::Load(_) => None,
-        Instr::Unary(_, a) | Instr::Cast(a) => Some([a, a, a]),
-        Instr::Binary(_, a, b) => Some([a, b, a]),
-        Instr::Select(condition, a, b) => Some([condition, a, b]),
-        Instr::Require(_, condition, a) => Some([a, a, condition]),
-    }
-}
-
 impl Step {
     /// The step for instruction `reg` of `code`, unless that is a load.
-    #[inline]
+    #[inline(always)]
     pub fn new(code: &[(Instr, DType)], reg: usize) -> Option<Self> {
         let (instr, dtype) = code[reg];
-        let operands = operands(instr)?;
+        let operands = match instr {
+            Instr::Load(_) => return None,
+            Instr::Unary(_, a) | Instr::Cast(a) => [a, a, a],
+            Instr::Binary(_, a, b) => [a, b, a],
+            Instr::Select(condition, a, b) => [condition, a, b],
+            Instr::Require(_, condition, a) => [a, a, condition],
+        };
         let function = functions::choose(instr, code[usize::from(operands[0])].1, dtype);
         let guard = if let Instr::Require(fault, ..) = instr { Some(fault) } else { None };
         Some(Self { function, operands, guard, width: dtype.width() as u8 })
@@ -54,7 +48,7 @@ impl Step {
             {
                 return Err(fault);
             }
-            (self.function)(&Run { result: result.start, operands, len });
+            (self.function)(&Run { function: self.function, result: result.start, operands, len });
             if result.is_uniform() {
                 result.set(result.start, self.width.into());
             }

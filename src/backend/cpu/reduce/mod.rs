@@ -25,7 +25,7 @@ const MAX_PART: usize = 1 << 17;
 /// Runs [`Kernel::Reduce`](crate::backend::Kernel::Reduce).
 pub fn run(op: Reduction, expr: &Expr, dims: usize, inputs: &[Array], output: &Array) -> Result<()> {
     let shape = inputs[0].shape();
-    if shape.contains(&0) {
+    if inputs[0].is_empty() {
         map::fill(output, neutral(op));
         return Ok(());
     }
@@ -78,7 +78,7 @@ fn locate(op: Reduction, expr: &Expr, dims: usize, inputs: &[Array], output: &Ar
     let [value, extreme, index, elsewhere] =
         [(0, dtype), (1, dtype), (2, DType::I32), (3, DType::I32)].map(|(i, dtype)| search.push(Instr::Load(i), dtype));
     let mut found = search.binary(Binary::Eq, value, extreme);
-    if dtype.is_float() {
+    if has_nan(&extremes) {
         let is_nan = search.unary(Unary::IsNan, value);
         found = search.binary(Binary::Max, found, is_nan);
     }
@@ -89,6 +89,15 @@ fn locate(op: Reduction, expr: &Expr, dims: usize, inputs: &[Array], output: &Ar
     };
     let inputs = [values, extremes, integers(Storage::Index), integers(Storage::Constant(f64::INFINITY))];
     run(Reduction::Min, &search.returning(candidate), dims, &inputs, output)
+}
+
+/// Whether any element of the array's buffer is NaN.
+fn has_nan(array: &Array) -> bool {
+    match array.dtype() {
+        DType::F32 => array.memory().as_slice::<f32>().iter().any(|value| value.is_nan()),
+        DType::F64 => array.memory().as_slice::<f64>().iter().any(|value| value.is_nan()),
+        DType::I32 | DType::Bool => false,
+    }
 }
 
 /// Which way a tile is folded.
