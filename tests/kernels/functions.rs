@@ -133,7 +133,11 @@ async fn check(rig: &Rig, instr: Instr, dtype: DType, inputs: &[Array], expected
         _ => 3e-45,
     };
     for (i, (&actual, &expected)) in actual.values.iter().zip(&expected.values).enumerate() {
-        let near = expected.is_finite() && (actual - expected).abs() <= absolute + relative * expected.abs();
+        // Small whole numbers that give a whole number, as in cos 0 or 3⁴, give it exactly on the CPU.
+        let is_whole = |value: f64, limit| value.fract() == 0.0 && value.abs() < limit;
+        let exact =
+            rig.is_ieee() && is_whole(expected, 1e6) && arguments.iter().all(|grid| is_whole(grid.values[i], 50.0));
+        let near = !exact && expected.is_finite() && (actual - expected).abs() <= absolute + relative * expected.abs();
         // WGSL leaves a result open where it would not be finite.
         let open = !expected.is_finite() && !rig.is_ieee();
         if !(near || open || actual == expected || (actual.is_nan() && expected.is_nan())) {

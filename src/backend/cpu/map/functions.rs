@@ -94,11 +94,9 @@ fn unary_f32(op: Unary) -> Loop {
         Unary::Log1p => math!(math::log1p()),
         Unary::Sigmoid => math!(math::sigmoid()),
         Unary::Erf => math!(math::erf()),
-        Unary::Sin => math!(math::wave::<false>()),
-        Unary::Cos => math!(math::wave::<true>()),
-        Unary::Tan => {
-            plain!(f32x4, let (sin, cos) = (math::wave::<false>(), math::wave::<true>()); |x, _| sin(x) / cos(x))
-        }
+        Unary::Sin => math!(math::circular(|sine, _| sine, |x, _| x.sin())),
+        Unary::Cos => math!(math::circular(|_, cosine| cosine, |x, _| x.cos())),
+        Unary::Tan => math!(math::circular(|sine, cosine| sine / cosine, |x, _| x.tan())),
         Unary::Asin => plain!(f32x4, |x, _| x.asin()),
         Unary::Acos => plain!(f32x4, |x, _| x.acos()),
         Unary::Atan => plain!(f32x4, |x, _| x.atan()),
@@ -218,6 +216,7 @@ unsafe fn power_f32(run: &Run) {
         Some(1.0) => convert(F32, F32),
         Some(2.0) => cheap!(f32x4, |x, _| x * x),
         Some(3.0) => plain!(f32x4, |x, _| x * x * x),
+        Some(4.0) => plain!(f32x4, |x, _| (x * x) * (x * x)),
         Some(0.5) => unary_f32(Unary::Sqrt),
         Some(-0.5) => unary_f32(Unary::Rsqrt),
         Some(-1.0) => plain!(f32x4, |x, _| f32x4::ONE / x),

@@ -3,7 +3,7 @@
 //! Each function here returns a closure that holds its constants, to be made once outside a loop. The polynomials are
 //! minimax fits for relative error on the intervals that are given, lowest power first.
 
-use std::f32::consts::{FRAC_1_PI, FRAC_1_SQRT_2, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
 
 use bytemuck::cast;
 
@@ -12,6 +12,7 @@ use crate::backend::cpu::simd::{Vector, constants, f32x4, i32x4};
 /// Adding this to a float under 2²² rounds it to a whole number, which then sits in the low bits of the sum.
 const ROUNDER: f32 = 12_582_912.0;
 const MANTISSA_BITS: u32 = 23;
+const MAX_ANGLE: f32 = 8192.0;
 /// ln 2 as the sum of two floats, the first so short that its product with any exponent is exact.
 const LN_2_PARTS: [f32; 2] = [0.693_145_75, 1.428_606_8e-6];
 
@@ -35,11 +36,6 @@ fn power_of_two(exponent: i32x4) -> f32x4 {
 fn times_power_of_two(x: f32x4, exponent: i32x4) -> f32x4 {
     let half: i32x4 = exponent >> 1;
     x * power_of_two(half) * power_of_two(exponent - half)
-}
-
-#[inline(always)]
-fn lowest_bit_as_sign(x: f32x4) -> f32x4 {
-    cast::<i32x4, _>(cast::<_, i32x4>(x) << 31)
 }
 
 /// Splits `x` into `k ln 2 + r` with `|r| ≤ ln 2 / 2`, giving `k + BIAS` in the low bits of a word, and `r`.
@@ -171,26 +167,27 @@ pub fn log1p() -> impl Fn(f32x4) -> f32x4 {
     }
 }
 
+/// `x` to the power `y`. Whole exponents go by multiplication, so that a result which can be exact is.
 #[inline(always)]
 pub fn power() -> impl Fn(f32x4, f32x4) -> f32x4 {
     let (split, exp) = (split_logarithm(), bounded_exp());
     let [ln_2, rounder, zero, infinity, limit, least, most, top_bits] =
         constants![LN_2, ROUNDER, 0.0, f32::INFINITY, 8.0, -250.0, 250.0, f32::from_bits(!0xFFF)];
+    let exact = |x: f64, y: f64| if y.abs() <= 64.0 && y == y.trunc() { x.powi(y as i32) } else { x.powf(y) };
     #[inline(always)]
     move |x, y| {
-        let magnitude = x.abs();
-        let (k, r) = split(magnitude);
+        let ordinary = x.simd_gt(zero) & x.simd_lt(infinity) & y.abs().simd_le(limit) & y.simd_ne(y.trunc());
+        if ordinary.none() {
+            return by_lane(x, y, exact);
+        }
+        let (k, r) = split(x);
         // The whole part of `y k` is taken out exactly, so that no large number is rounded before the exponential.
         let y_high = y & top_bits;
         let whole = (y_high * k).round_ties_even();
         let fraction = (y - y_high).madd(k, y_high * k - whole);
         let exponent = cast::<_, i32x4>(whole.loose_max(least).loose_min(most) + rounder) + 254;
         let value = times_power_of_two(exp(fraction.madd(ln_2, y * r)), exponent);
-        // A negative base gives NaN, unless the exponent is whole, when its lowest bit becomes the sign.
-        let (rounded, negative) = (y + rounder, x.simd_lt(zero));
-        let value = value | negative & (lowest_bit_as_sign(rounded) | y.simd_ne(rounded - rounder));
-        let ordinary = magnitude.simd_gt(zero) & magnitude.simd_lt(infinity) & y.abs().simd_le(limit);
-        if ordinary.all() { value } else { ordinary.select(value, by_lane(x, y, f64::powf)) }
+        if ordinary.all() { value } else { ordinary.select(value, by_lane(x, y, exact)) }
     }
 }
 
@@ -222,23 +219,43 @@ pub fn erf() -> impl Fn(f32x4) -> f32x4 {
     saturating(p, q, constants![-5.0, 5.0])
 }
 
-/// The sine, or the cosine as the sine a quarter turn on.
+/// The sine and the cosine.
 #[inline(always)]
-pub fn wave<const COSINE: bool>() -> impl Fn(f32x4) -> f32x4 {
-    let [inverse_pi, rounder, half, limit] = constants![FRAC_1_PI, ROUNDER, 0.5, 8192.0];
-    // -π in parts so short that, for arguments within the limit, all but the last multiply exactly.
-    let minus_pi = constants![-3.140_625, -9.670_257_6e-4, -6.277_114e-7, -1.215_420_1e-10];
-    // (sin r / r - 1) / r² in r², for |r| ≤ π / 2.
-    let series = constants![-0.166_666_6, 0.008_333_062, -0.000_198_092_76, 2.605_017_2e-6];
+fn circle() -> impl Fn(f32x4) -> (f32x4, f32x4) {
+    let [quarters_per_radian, rounder, one] = constants![FRAC_2_PI, ROUNDER, 1.0];
+    // -π / 2 in parts so short that, for arguments up to `MAX_ANGLE`, all but the last multiply exactly.
+    let minus_quarter =
+        constants![-3.140_625 / 2.0, -9.670_257_6e-4 / 2.0, -6.277_114e-7 / 2.0, -1.215_420_1e-10 / 2.0];
+    // (sin r / r - 1) / r² and (cos r - 1) / r², in r², for |r| ≤ π / 4.
+    let sine_series = constants![-0.166_666_54, 0.008_332_149, -0.000_195_136_2];
+    let cosine_series = constants![-0.499_998_84, 0.041_655_663, -0.001_359_031_7];
     #[inline(always)]
     move |x| {
-        let rounded = if COSINE { x.madd(inverse_pi, half) + rounder } else { x.madd(inverse_pi, rounder) };
-        let half_turns = if COSINE { rounded - rounder - half } else { rounded - rounder };
-        let r = minus_pi.iter().fold(x, |r, &part| half_turns.madd(part, r));
+        let rounded = x.madd(quarters_per_radian, rounder);
+        let quarters = rounded - rounder;
+        let r = minus_quarter.iter().fold(x, |r, &part| quarters.madd(part, r));
         let square = r * r;
-        let y = polynomial(square, &series).madd(square * r, r) ^ lowest_bit_as_sign(rounded);
-        let far = x.abs().simd_gt(limit);
-        if far.any() { far.select(by_lane(x, x, |x, _| if COSINE { x.cos() } else { x.sin() }), y) } else { y }
+        let sine = polynomial(square, &sine_series).madd(square * r, r);
+        let cosine = polynomial(square, &cosine_series).madd(square, one);
+        // An odd number of quarter turns exchanges the two, and each half turn changes both signs.
+        let quarters: i32x4 = cast(rounded);
+        let (odd, half_turn): (i32x4, i32x4) = (quarters << 31, quarters >> 1 << 31);
+        let exchange: i32x4 = odd >> 31;
+        (
+            exchange.select(cosine, sine) ^ cast::<_, f32x4>(half_turn),
+            exchange.select(sine, cosine) ^ cast::<_, f32x4>(half_turn ^ odd),
+        )
+    }
+}
+
+/// The function that `of` makes from the sine and the cosine, and that `exact` computes for large arguments.
+#[inline(always)]
+pub fn circular(of: impl Fn(f32x4, f32x4) -> f32x4, exact: fn(f64, f64) -> f64) -> impl Fn(f32x4) -> f32x4 {
+    let (circle, [limit]) = (circle(), constants![MAX_ANGLE]);
+    #[inline(always)]
+    move |x| {
+        let ((sine, cosine), far) = (circle(x), x.abs().simd_gt(limit));
+        if far.any() { far.select(by_lane(x, x, exact), of(sine, cosine)) } else { of(sine, cosine) }
     }
 }
 
