@@ -23,6 +23,8 @@ pub mod ops;
 
 mod autodiff;
 
+mod compile;
+
 mod inspect;
 
 #[doc(hidden)]
@@ -33,6 +35,7 @@ mod bindings;
 
 pub use autodiff::HookId;
 pub use backend::gpu::init as init_gpu;
+pub use compile::{Compiled, KernelSummary};
 pub use graph::{Tensor, default_device, is_grad_enabled, no_grad, set_default_device, with_grad_enabled};
 pub use layout::{DType, Device, Element, Error, ErrorKind, Result};
 pub use ops::Operand;

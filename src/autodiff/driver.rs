@@ -7,7 +7,7 @@ use super::site::Site;
 use super::{custom, rules};
 use crate::graph::node::{Node, Record};
 use crate::graph::observer::notify;
-use crate::graph::{Tensor, Value, with_grad_enabled};
+use crate::graph::{Tensor, Value, trace, with_grad_enabled};
 use crate::layout::{Result, bail, ensure};
 
 /// What a pass is for, and what it leaves behind.
@@ -42,6 +42,7 @@ impl Pass<'_> {
             "an earlier backward pass freed this graph. Pass `retainGraph: true` to that pass, or run the forward \
              pass again; a value carried over from an earlier step needs `detach()`"
         );
+        trace::before_pass(schedule.0.iter().map(|visit| (&visit.node, schedule.runs_rules(visit))))?;
         let announce = |running| notify(|observer| observer.backward(running));
         announce(true)?;
         let outcome = with_grad_enabled(self.create_graph, || {
@@ -140,8 +141,7 @@ impl Schedule {
             }
         }
         for position in (0..schedule.0.len()).rev() {
-            let leads_on = schedule.0[position].node.record.borrow().as_ref().is_some_and(|r| schedule.leads_on(r));
-            schedule.0[position].needed |= leads_on;
+            schedule.0[position].needed |= schedule.runs_rules(&schedule.0[position]);
         }
         schedule
     }
@@ -159,8 +159,14 @@ impl Schedule {
         record.sources().any(|source| self.needs(source))
     }
 
+    fn runs_rules(&self, visit: &Visit) -> bool {
+        visit.node.record.borrow().as_ref().is_some_and(|record| self.leads_on(record))
+    }
+
+    /// A freed node that a compiled function returned has lost its inputs too, so it may lead anywhere.
     fn is_blocked(&self, visit: &Visit) -> bool {
-        visit.node.record.borrow().as_ref().is_some_and(|record| record.released && self.leads_on(record))
+        let is_blocked = |record: &Record| record.released && (record.inputs.is_empty() || self.leads_on(record));
+        visit.node.record.borrow().as_ref().is_some_and(is_blocked)
     }
 
     fn contribute(&mut self, node: &Rc<Node>, contribution: Tensor) -> Result<()> {

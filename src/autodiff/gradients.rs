@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::driver::Pass;
 use crate::graph::node::Node;
-use crate::graph::{Callback, Tensor, Value, set_grad_enabled, with_grad_enabled};
+use crate::graph::{Callback, Tensor, Value, set_grad_enabled, trace, with_grad_enabled};
 use crate::layout::{Result, bail, ensure};
 use crate::ops::declare::Outcome;
 use crate::ops::ops;
@@ -27,6 +27,8 @@ impl Tensor {
 
     /// Has `backward` fill in the `grad` of this tensor, although it is not a leaf.
     pub fn retain_grad(&self) -> Result<()> {
+        trace::before_change(self)?;
+        self.cell().revise();
         self.tracked_node("the tensor")?.retains_grad.set(true);
         Ok(())
     }
@@ -100,6 +102,7 @@ impl Tensor {
     }
 
     fn add_hook(&self, hook: Callback) -> Result<HookId> {
+        trace::forbid("register a hook")?;
         let node = self.tracked_node("the tensor")?;
         self.cell().revise();
         let id = self.cell().revision.get();
@@ -109,6 +112,7 @@ impl Tensor {
 
     /// `role` is what the user knows this tensor as.
     fn tracked_node(&self, role: &str) -> Result<Rc<Node>> {
+        self.ensure_not_escaped()?;
         self.ensure_history_is_current()?;
         match self.node() {
             Some(node) => Ok(node),

@@ -4,7 +4,8 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::exec;
-use crate::backend::{Array, Buffer};
+use super::trace::{self, Membership};
+use crate::backend::{Array, Buffer, Storage};
 use crate::layout::{Layout, Result};
 
 /// Points at a buffer, for every tensor that shares the data.
@@ -19,6 +20,7 @@ pub struct DataCell {
     pub revision: Cell<u32>,
     /// For each write that autodiff recorded, the [family](super::Lineage) of the tensor it went through.
     pub recorded_writes: RefCell<Vec<u32>>,
+    pub membership: Cell<Membership>,
 }
 
 impl DataCell {
@@ -28,16 +30,19 @@ impl DataCell {
             version: Cell::new(0),
             revision: Cell::new(0),
             recorded_writes: RefCell::default(),
+            membership: Cell::new(Membership::local()),
         })
     }
 
     /// The current buffer, for reading.
     pub fn read(self: &Rc<Self>) -> Rc<Buffer> {
+        trace::touch(self);
         self.buffer.borrow().clone()
     }
 
     /// Points every alias at `buffer`.
     pub fn replace(self: &Rc<Self>, buffer: Rc<Buffer>) {
+        trace::touch(self);
         self.version.set(self.version.get() + 1);
         self.buffer.replace(buffer);
     }
@@ -45,7 +50,9 @@ impl DataCell {
     /// Makes sure that the buffer has memory and that nothing else holds it, ready for a write.
     pub fn make_writable(self: &Rc<Self>) -> Result<()> {
         let mut buffer = self.read();
-        if Rc::strong_count(&buffer) > 2 || buffer.is_virtual() {
+        // In a trace, a real buffer is a literal that every replay starts from.
+        let is_literal = trace::is_open() && !matches!(buffer.storage, Storage::Traced { .. });
+        if Rc::strong_count(&buffer) > 2 || buffer.is_virtual() || is_literal {
             buffer = exec::copy(&Array { layout: Layout::contiguous(&[buffer.len]), buffer })?.buffer;
         }
         self.replace(buffer);

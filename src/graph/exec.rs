@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
+use super::trace;
 use crate::backend::{self, Array, Buffer, Expr, Kernel, Storage};
 use crate::layout::{DType, Device, Layout, Result, checked_numel};
 
@@ -12,11 +13,19 @@ pub type Arrays = SmallVec<[Array; 3]>;
 
 /// A contiguous array for a kernel to fill.
 pub fn allocate(shape: &[usize], dtype: DType, device: Device) -> Result<Array> {
-    Ok(Array::whole(Buffer::allocate(dtype, checked_numel(shape)?, device)?, shape))
+    let len = checked_numel(shape)?;
+    let buffer =
+        if trace::is_open() { trace::allocate(dtype, len, device) } else { Buffer::allocate(dtype, len, device)? };
+    Ok(Array::whole(buffer, shape))
 }
 
-/// Runs a kernel.
+/// Runs a kernel, or in a trace writes it down.
 pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()> {
+    inputs.iter().chain(outputs).try_for_each(|array| trace::ensure_not_escaped(&array.buffer))?;
+    if trace::is_open() {
+        trace::launch(kernel, inputs, outputs);
+        return Ok(());
+    }
     backend::launch(kernel, inputs, outputs)
 }
 
@@ -68,5 +77,9 @@ pub fn host_scalars<const N: usize>(
     device: Device,
     produce: impl Fn() -> Result<[f64; N]> + 'static,
 ) -> Result<[Array; N]> {
+    if trace::is_open() {
+        let scalars = trace::call_host(Rc::new(move || produce().map(Vec::from)), N, dtype, device);
+        return Ok(std::array::from_fn(|i| scalars[i].clone()));
+    }
     Ok(produce()?.map(|value| constant(value, dtype, device)))
 }

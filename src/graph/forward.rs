@@ -13,6 +13,7 @@ pub fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
     let device = inputs[0].device();
     let mut tracked = false;
     for input in inputs {
+        input.ensure_not_escaped()?;
         let other = input.device();
         ensure!(other == device, Device, "expected tensors on one device, got {device} and {other}");
         if is_grad_enabled() {

@@ -10,6 +10,7 @@ pub(crate) mod node;
 pub(crate) mod observer;
 mod op;
 mod tensor;
+pub(crate) mod trace;
 mod transfer;
 pub(crate) mod value;
 mod write;

@@ -5,12 +5,17 @@ use std::rc::Rc;
 
 use smallvec::SmallVec;
 
-use super::{Callback, Op, Tensor};
+use super::{Callback, Op, Tensor, trace};
 use crate::backend::{Array, Buffer};
 use crate::layout::{DType, Layout};
 
 thread_local! {
     static NEXT_ID: Cell<u64> = const { Cell::new(0) };
+}
+
+/// The id that the next node gets.
+pub fn next_id() -> u64 {
+    NEXT_ID.get()
 }
 
 /// A tensor's place in the graph. Only tensors that gradients flow through have one.
@@ -68,16 +73,23 @@ impl Node {
         self.record.borrow().is_none()
     }
 
+    /// Whether a backward pass has nothing to do here but to store a gradient.
+    pub fn is_plain_leaf(&self) -> bool {
+        self.is_leaf() && self.hooks.borrow().is_empty()
+    }
+
     /// False for a leaf that has been frozen. It keeps its node, and so its `grad`.
     pub fn requires_grad(&self) -> bool {
         self.retains_grad.get() || !self.is_leaf()
     }
 
     pub fn grad(self: &Rc<Self>) -> Option<Tensor> {
+        trace::touch_grad(self, false);
         self.grad.borrow().clone()
     }
 
     pub fn set_grad(self: &Rc<Self>, grad: Option<Tensor>) {
+        trace::touch_grad(self, true);
         self.grad.replace(grad);
     }
 

@@ -10,6 +10,7 @@ use crate::layout::Result;
 /// Hears of ops, writes and gradients as they happen. An error that it returns fails the op.
 ///
 /// Ops that an observer runs itself are not reported.
+#[allow(unused_variables)]
 pub trait Observer {
     /// A user-level op begins. Those of its formula nest inside it.
     fn enter(&self, op: &'static str, operands: &[Tensor]) -> Result<()>;
@@ -21,19 +22,25 @@ pub trait Observer {
     fn applied(&self, op: &Op, inputs: &[&Tensor], output: &Tensor) -> Result<()>;
 
     /// `targets` have been written in place, with values computed from `sources`, or if `copied` those of the one.
-    fn wrote(&self, targets: &[&Tensor], sources: &[&Tensor], copied: bool) -> Result<()>;
+    fn wrote(&self, targets: &[&Tensor], sources: &[&Tensor], copied: bool) -> Result<()> {
+        Ok(())
+    }
 
     /// A backward pass begins (`true`) or ends. The ops in between belong to derivative rules.
     fn backward(&self, running: bool) -> Result<()>;
 
     /// The pass starts from `node`, with `seed` as its gradient.
-    fn seeded(&self, node: &Node, seed: &Tensor) -> Result<()>;
+    fn seeded(&self, node: &Node, seed: &Tensor) -> Result<()> {
+        Ok(())
+    }
 
     /// All contributions to the gradient of `node` have arrived. Its rules run next.
     fn gradient(&self, node: &Node, gradient: &Tensor) -> Result<()>;
 
     /// The rule of the latest such node, which reads as `formula`, has sent `contribution` to one of its inputs.
-    fn contributed(&self, input: usize, formula: &'static str, contribution: &Tensor) -> Result<()>;
+    fn contributed(&self, input: usize, formula: &'static str, contribution: &Tensor) -> Result<()> {
+        Ok(())
+    }
 }
 
 thread_local! {

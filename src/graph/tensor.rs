@@ -7,12 +7,17 @@ use serde::{Deserialize, Serialize};
 
 use super::cell::DataCell;
 use super::node::Node;
-use super::{default_device, exec};
+use super::{default_device, exec, trace};
 use crate::backend::{Array, Storage};
 use crate::layout::{DType, Device, Layout, Result, ensure};
 
 thread_local! {
     static LAST_FAMILY: Cell<u32> = const { Cell::new(0) };
+}
+
+/// The newest [family](Lineage).
+pub(super) fn last_family() -> u32 {
+    LAST_FAMILY.get()
 }
 
 /// An n-dimensional array that can record its history for gradients.
@@ -73,6 +78,7 @@ impl Tensor {
 
     /// Whether gradients flow to or through this tensor.
     pub fn requires_grad(&self) -> bool {
+        trace::touch(&self.0.cell);
         self.0.node.borrow().as_ref().is_some_and(|node| node.requires_grad())
     }
 
@@ -86,6 +92,7 @@ impl Tensor {
         if wanted == self.requires_grad() {
             return Ok(());
         }
+        trace::before_change(self)?;
         ensure!(self.is_leaf(), Autodiff, "only a leaf can stop requiring a gradient; use `detach`");
         ensure!(self.dtype().is_float(), DType, "only floats can require a gradient, got {}", self.dtype());
         self.own_node().retains_grad.set(wanted);
@@ -101,15 +108,24 @@ impl Tensor {
 
     /// The gradient that `backward` has accumulated.
     pub fn grad(&self) -> Option<Tensor> {
+        trace::touch(&self.0.cell);
         self.0.node.borrow().as_ref()?.grad()
     }
 
     /// Replaces the accumulated gradient, or clears it.
     pub fn set_grad(&self, grad: Option<Tensor>) -> Result<()> {
+        trace::touch(&self.0.cell);
         if let Some(grad) = &grad {
             grad.ensure_like(self, "gradient")?;
+            if self.0.node.borrow().is_none() {
+                trace::before_change(self)?;
+                self.own_node();
+                self.cell().revise();
+            }
         }
-        self.own_node().set_grad(grad);
+        if let Some(node) = &*self.0.node.borrow() {
+            node.set_grad(grad);
+        }
         Ok(())
     }
 
@@ -141,6 +157,7 @@ impl Tensor {
 
     /// The node that gradients of this tensor go to.
     pub(crate) fn node(&self) -> Option<Rc<Node>> {
+        trace::touch(&self.0.cell);
         self.0.node.borrow().clone().filter(|node| node.requires_grad())
     }
 
@@ -156,11 +173,17 @@ impl Tensor {
 
     /// Checks that this tensor, which the user knows as `role`, has the shape, dtype and device of `model`.
     pub(crate) fn ensure_like(&self, model: &Tensor, role: &str) -> Result<()> {
+        self.ensure_not_escaped()?;
         let (shape, dtype, device) = (model.shape(), model.dtype(), model.device());
         ensure!(self.shape() == shape, Shape, "expected a {role} of shape {shape:?}, got {:?}", self.shape());
         ensure!(self.dtype() == dtype, DType, "expected a {role} of {dtype}, got {}", self.dtype());
         ensure!(self.device() == device, Device, "expected a {role} on {device}, got {}", self.device());
         Ok(())
+    }
+
+    /// Refuses a tensor that has outlived the trace that made it.
+    pub(crate) fn ensure_not_escaped(&self) -> Result<()> {
+        trace::ensure_not_escaped(&self.0.cell.buffer.borrow())
     }
 
     pub(crate) fn with_node(self, node: Option<Rc<Node>>) -> Self {

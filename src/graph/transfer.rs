@@ -1,9 +1,9 @@
 //! Moves data between the host's memory and tensors.
 
 use super::value::{Packed, PackedKind};
-use super::{Tensor, default_device, exec};
+use super::{Tensor, default_device, exec, trace};
 use crate::backend::{Array, Buffer, Storage, cpu, gpu};
-use crate::layout::{DType, Device, Element, Result, bail, checked_numel, ensure};
+use crate::layout::{DType, Device, Element, Result, checked_numel, ensure};
 
 impl Tensor {
     /// A tensor on the default device that holds a copy of `values`, in row-major order.
@@ -45,7 +45,7 @@ impl Tensor {
     /// The values as they are now, in a detached CPU tensor. This is the only way back from the GPU.
     pub fn cpu(&self) -> Result<impl Future<Output = Result<Self>> + use<>> {
         let local = self.detached();
-        let array = if self.device() == Device::Cpu { self.array() } else { self.readable()? };
+        let array = if self.device() == Device::Cpu { self.valued()? } else { self.readable()? };
         let download = match &array.buffer.storage {
             Storage::Gpu(memory) => Some(memory.download(array.layout.offset, array.layout.numel())),
             _ => None,
@@ -57,17 +57,31 @@ impl Tensor {
     }
 
     pub(super) fn upload(&self) -> Result<Array> {
+        if trace::is_open() && self.valued().is_err() {
+            trace::give_up("it moves a tensor to the GPU")?;
+        }
         let (dtype, len) = (self.dtype(), self.numel());
         let storage = Storage::Gpu(gpu::Memory::upload(dtype, self.read()?.bytes())?);
         Ok(Array::whole(Buffer { dtype, device: Device::WebGpu, len, storage }, self.shape()))
     }
 
+    /// The data, unless it is a placeholder or would have to be computed from one.
+    fn valued(&self) -> Result<Array> {
+        self.ensure_not_escaped()?;
+        let array = self.array();
+        let is_at_hand = array.layout.is_contiguous() && matches!(array.buffer.storage, Storage::Cpu(_));
+        ensure!(
+            is_at_hand || !trace::is_open(),
+            Trace,
+            "a tensor has no values while a function is being compiled. Return it and read it outside, or choose \
+             between tensors with `where`"
+        );
+        Ok(array)
+    }
+
     /// The data, contiguous and in memory.
     fn readable(&self) -> Result<Array> {
-        let array = self.array();
-        if let Storage::Traced { .. } = array.buffer.storage {
-            bail!(Trace, "a traced tensor has no values");
-        }
+        let array = self.valued()?;
         if array.layout.is_contiguous() { exec::stored(array) } else { exec::copy(&array) }
     }
 }

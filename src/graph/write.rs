@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::exec::{self, Arrays};
 use super::node::Node;
 use super::observer::notify;
-use super::{Lineage, Op, Tensor, is_grad_enabled};
+use super::{Lineage, Op, Tensor, is_grad_enabled, trace};
 use crate::backend::{Array, Expr, Kernel};
 use crate::layout::{Result, ensure};
 
@@ -39,7 +39,9 @@ impl Tensor {
     /// Gives this tensor the values and the history of `value`, a fresh result of the same shape and dtype.
     pub(crate) fn assign(&self, value: &Tensor) -> Result<()> {
         let recorded = is_grad_enabled() && (self.requires_grad() || value.requires_grad());
+        [self, value].into_iter().try_for_each(Tensor::ensure_not_escaped)?;
         if recorded {
+            trace::before_change(self)?;
             self.ensure_write_is_differentiable()?;
         }
         let source = value.array();
@@ -62,6 +64,8 @@ impl Tensor {
     /// Points this tensor and its aliases at the data of `other`, which may have another dtype or device.
     pub(crate) fn replace_data(&self, other: &Tensor) -> Result<()> {
         ensure!(self.shape() == other.shape(), Shape, "expected shape {:?}, got {:?}", self.shape(), other.shape());
+        trace::forbid("move a tensor to another dtype or device")?;
+        other.ensure_not_escaped()?;
         ensure!(self.array().is_whole(), Argument, "cannot move a view on its own; clone it first");
         self.cell().replace(exec::dense(other.array())?.buffer);
         Ok(())

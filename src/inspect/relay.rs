@@ -124,6 +124,7 @@ struct Host;
 impl Host {
     /// Starts sending events to `sink`, or without one stops.
     fn watch(sink: Option<&Callback>) -> Result<()> {
+        crate::graph::trace::forbid("capture a graph or look for anomalies")?;
         set_observer(sink.map(|sink| Rc::new(Relay(sink.clone())) as _));
         Ok(())
     }

@@ -17,6 +17,7 @@ use super::calls::fail;
 use super::host::host;
 use super::table::{Object, TABLE, Table};
 use crate::backend::Storage;
+use crate::graph::trace;
 use crate::layout::Result;
 use stream::{Movable, Reader, Writer};
 
@@ -37,6 +38,10 @@ pub fn sweep_everything() {
 
 #[inline(never)]
 fn sweep(at_any_age: bool) {
+    // A trace tells its own tensors from others by marks that freezing would lose.
+    if trace::is_open() {
+        return;
+    }
     TABLE.with_borrow_mut(|table| {
         let mut writer = Writer { linked: table.slots().collect(), chunk: Vec::new(), table };
         // Freezing an object may leave the parts that it links to unheld, so those join the work list.

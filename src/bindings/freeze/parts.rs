@@ -101,7 +101,8 @@ impl Movable for DataCell {
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
         let (version, revision, recorded_writes) = reader.get();
-        Ok(Self { version, revision, recorded_writes, buffer: RefCell::new(Movable::unpack(reader)?) })
+        let buffer = RefCell::new(Movable::unpack(reader)?);
+        Ok(Self { version, revision, recorded_writes, buffer, membership: Cell::default() })
     }
 }
 
