@@ -111,23 +111,23 @@ impl Host {
         Ok(cache::new_function())
     }
 
-    fn forget_compiled(function: usize) -> Result<()> {
-        cache::forget(function);
+    fn forget_compiled(id: usize) -> Result<()> {
+        cache::forget(id);
         Ok(())
     }
 
     #[returns = "Tensor | [Tensor[], (tensors: Tensor[]) => unknown]"]
-    fn call_compiled(function: usize, rest: &str, body: &Callback, #[rest] tensors: &[Tensor]) -> Result<Value> {
+    fn call_compiled(id: usize, rest: &str, body: &Callback, #[rest] tensors: &[Tensor]) -> Result<Value> {
         let Returned { mut tensors, shape } =
-            call(Key { function, rest }, tensors, &|tensors| host_body(body, tensors))?;
+            call(Key { function: id, rest }, tensors, &|tensors| host_body(body, tensors))?;
         Ok(match shape {
             Some(shape) => Value::List(vec![tensors.into_value(), Value::Function(shape)]),
             None => tensors.pop().into_value(),
         })
     }
 
-    fn plan_compiled(function: usize, rest: &str, body: &Callback, #[rest] tensors: &[Tensor]) -> Result<Value> {
-        let kernels = summarise(Key { function, rest }, tensors, &|tensors| host_body(body, tensors))?;
+    fn plan_compiled(id: usize, rest: &str, body: &Callback, #[rest] tensors: &[Tensor]) -> Result<Value> {
+        let kernels = summarise(Key { function: id, rest }, tensors, &|tensors| host_body(body, tensors))?;
         Ok(Value::List(kernels.into_iter().map(KernelSummary::into_value).collect()))
     }
 
