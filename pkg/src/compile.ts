@@ -41,7 +41,11 @@ export function compile<A extends unknown[], R>(fn: (...args: A) => R): Compiled
   expectFunction("compile", fn);
   let id: number | undefined;
 
-  function send<T>(to: (id: number, key: string, body: () => unknown, ...tensors: Tensor[]) => T, self: unknown, args: A): T {
+  function send<T>(
+    to: (id: number, key: string, body: () => unknown, ...tensors: Tensor[]) => T,
+    self: unknown,
+    args: A,
+  ): T {
     if (id === undefined) {
       id = internal.newCompiled();
       functions.register(compiled, id);
@@ -53,12 +57,12 @@ export function compile<A extends unknown[], R>(fn: (...args: A) => R): Compiled
   }
 
   function compiled(this: unknown, ...args: A): R {
-    const result = send(internal.callCompiled, this, args);
+    const result = send(internal.compile, this, args);
     return (result instanceof Tensor ? result : result[1](result[0])) as R;
   }
 
   return Object.assign(compiled, {
-    plan: (...args: A) => send(internal.planCompiled, undefined, args) as KernelSummary[],
+    plan: (...args: A) => send(internal.plan, undefined, args) as KernelSummary[],
   });
 }
 
@@ -82,7 +86,8 @@ function finisher(rebuild: Rebuild, applyWrites: (() => void) | undefined): Rebu
 /** The entries of an array or plain object. Anything else is opaque. */
 function entriesOf(value: unknown, depth: number): [string, unknown][] | undefined {
   if (typeof value !== "object" || value === null) return undefined;
-  if (depth > MAX_DEPTH) throw new TensorError("compile: an argument or result contains itself, or is nested too deeply");
+  if (depth > MAX_DEPTH)
+    throw new TensorError("compile: an argument or result contains itself, or is nested too deeply");
   const isPlain = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));
   return isPlain ? Object.entries(value) : undefined;
 }
@@ -96,14 +101,22 @@ function takeApart(value: unknown, tensors: Tensor[], depth: number): Rebuild {
   return parts && (tensors.length > before || depth === 0) ? assemble(parts, Array.isArray(value)) : constant(value);
 }
 
-const pick = (index: number): Rebuild => (tensors) => tensors[index];
+const pick =
+  (index: number): Rebuild =>
+  (tensors) =>
+    tensors[index];
 
-const constant = (value: unknown): Rebuild => () => value;
+const constant =
+  (value: unknown): Rebuild =>
+  () =>
+    value;
 
-const assemble = (parts: (readonly [string, Rebuild])[], isArray: boolean): Rebuild => (tensors) => {
-  const fields = Object.fromEntries(parts.map(([name, rebuild]) => [name, rebuild(tensors)]));
-  return isArray ? Object.assign([], fields) : fields;
-};
+const assemble =
+  (parts: (readonly [string, Rebuild])[], isArray: boolean): Rebuild =>
+  (tensors) => {
+    const fields = Object.fromEntries(parts.map(([name, rebuild]) => [name, rebuild(tensors)]));
+    return isArray ? Object.assign([], fields) : fields;
+  };
 
 /** Moves the tensors in `value` to `tensors`, and describes the rest: data by value, and other objects by identity. */
 function keyOf(value: unknown, tensors: Tensor[], depth: number): string {

@@ -60,5 +60,6 @@ export function effect(change: () => void): void {
 
 /** Refuses to hand a traced function a number that would be baked into its plan. */
 export function forbidWhileTracing(what: string): void {
-  if (log) throw new TensorError(`cannot read ${what} inside a compiled function, since it changes between calls`, "trace");
+  if (log)
+    throw new TensorError(`cannot read ${what} inside a compiled function, since it changes between calls`, "trace");
 }

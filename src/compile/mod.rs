@@ -117,6 +117,7 @@ impl Host {
     }
 
     #[returns = "Tensor | [Tensor[], (tensors: Tensor[]) => unknown]"]
+    #[name = "compile"]
     fn call_compiled(id: usize, rest: &str, body: &Callback, #[rest] tensors: &[Tensor]) -> Result<Value> {
         let Returned { mut tensors, shape } =
             call(Key { function: id, rest }, tensors, &|tensors| host_body(body, tensors))?;
@@ -126,6 +127,7 @@ impl Host {
         })
     }
 
+    #[name = "plan"]
     fn plan_compiled(id: usize, rest: &str, body: &Callback, #[rest] tensors: &[Tensor]) -> Result<Value> {
         let kernels = summarise(Key { function: id, rest }, tensors, &|tensors| host_body(body, tensors))?;
         Ok(Value::List(kernels.into_iter().map(KernelSummary::into_value).collect()))

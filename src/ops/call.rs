@@ -66,6 +66,8 @@ impl Tensors for String {}
 pub(crate) struct Call<'a> {
     op: &'static str,
     operands: &'a [&'a dyn Tensors],
+    /// False for what runs other ops on the user's behalf, such as `backward` or a compiled function.
+    is_op: bool,
     observed: bool,
     /// Why the observer will not let it run.
     objection: Option<Error>,
@@ -73,11 +75,11 @@ pub(crate) struct Call<'a> {
 
 impl<'a> Call<'a> {
     #[inline(never)]
-    pub fn enter(op: &'static str, operands: &'a [&'a dyn Tensors], observable: bool) -> Self {
-        let observed = observable && is_observed();
+    pub fn enter(op: &'static str, operands: &'a [&'a dyn Tensors], is_op: bool) -> Self {
+        let observed = is_op && is_observed();
         let objection =
             if observed { notify(|observer| observer.enter(op, &tensors_in(&operands))).err() } else { None };
-        Self { op, operands, observed, objection }
+        Self { op, operands, is_op, observed, objection }
     }
 
     #[inline]
@@ -100,6 +102,9 @@ impl<'a> Call<'a> {
 
     #[cold]
     fn blame(&self, error: Error) -> Error {
+        if !self.is_op && error.op().is_some() {
+            return error;
+        }
         let operands = tensors_in(&self.operands);
         error.in_op(self.op, operands.iter().filter(|t| !t.is_number()).map(|t| t.shape().to_vec()).collect())
     }

@@ -34,7 +34,13 @@ function sameAsEager(scenario) {
 
 function classifier() {
   const { Sequential, Linear, BatchNorm1d, ReLU, Dropout } = gl.nn;
-  const model = new Sequential(new Linear(3, 8, { bias: false }), new BatchNorm1d(8), new ReLU(), new Dropout(0.25), new Linear(8, 2));
+  const model = new Sequential(
+    new Linear(3, 8, { bias: false }),
+    new BatchNorm1d(8),
+    new ReLU(),
+    new Dropout(0.25),
+    new Linear(8, 2),
+  );
   const lossOf = (x, labels) => gl.crossEntropy(model.forward(x), labels);
   const batch = (size = 6) => [gl.randn([size, 3]), gl.tensor(Int32Array.from({ length: size }, (_, i) => i % 2))];
   const state = () => [...Object.values(model.stateDict()), ...[...model.parameters()].map((p) => p.grad)];
@@ -49,7 +55,12 @@ const trainingStep = (optimizer, lossOf) => (x, labels) => {
   return loss;
 };
 
-for (const [name, options] of [["SGD", { momentum: 0.9 }], ["Adam", {}], ["AdamW", {}], ["RMSprop", {}]]) {
+for (const [name, options] of [
+  ["SGD", { momentum: 0.9 }],
+  ["Adam", {}],
+  ["AdamW", {}],
+  ["RMSprop", {}],
+]) {
   test(`a training step with ${name}: parameters, gradients, dropout masks and running statistics`, () => {
     const traces = sameAsEager((wrap, see) => {
       const { model, lossOf, batch, state } = classifier();
@@ -145,7 +156,13 @@ test("freezing a parameter stops its gradient", () => {
 test("other arguments count by value, and each shape, dtype and grad mode has its own trace", () => {
   const traces = sameAsEager((wrap, see) => {
     const fn = wrap(({ x }, scale, [dim]) => ({ y: x.mul(scale).sum(dim), same: [x] }));
-    const calls = [[[2, 3], 2, 0], [[2, 3], 2, 0], [[2, 3], 3, 0], [[2, 3], 3, 1], [[4, 3], 3, 1]];
+    const calls = [
+      [[2, 3], 2, 0],
+      [[2, 3], 2, 0],
+      [[2, 3], 3, 0],
+      [[2, 3], 3, 1],
+      [[4, 3], 3, 1],
+    ];
     for (const [shape, scale, dim] of calls) {
       const { y, same } = fn({ x: gl.randn(shape) }, scale, [dim]);
       see(y, ...same);
@@ -215,9 +232,19 @@ test("a result is not overwritten by the next call, nor does writing to it chang
   const fn = gl.compile((x) => [x.add(1), w.mul(2), gl.zeros([2])]);
   const first = fn(gl.tensor([0, 0]));
   for (const result of fn(gl.tensor([5, 5]))) result.fill_(9);
-  const expected = [[1, 1], [2, 4], [0, 0]];
-  assert.deepEqual(first.map((result) => result.toArray()), expected);
-  assert.deepEqual(fn(gl.tensor([0, 0])).map((result) => result.toArray()), expected);
+  const expected = [
+    [1, 1],
+    [2, 4],
+    [0, 0],
+  ];
+  assert.deepEqual(
+    first.map((result) => result.toArray()),
+    expected,
+  );
+  assert.deepEqual(
+    fn(gl.tensor([0, 0])).map((result) => result.toArray()),
+    expected,
+  );
 });
 
 test("a tensor may be both an argument and captured, or passed twice", () => {
@@ -226,7 +253,13 @@ test("a tensor may be both an argument and captured, or passed twice", () => {
     const optimizer = new gl.optim.SGD([w], { lr: 0.1 });
     const step = wrap((p, q) => trainingStep(optimizer, () => p.mul(q).mul(w).sum())());
     const other = leaf(3);
-    for (const args of [[w, w], [w, w], [other, w], [other, other], [leaf(3), leaf(3)]]) {
+    for (const args of [
+      [w, w],
+      [w, w],
+      [other, w],
+      [other, other],
+      [leaf(3), leaf(3)],
+    ]) {
       see(step(...args), w, w.grad, other.grad);
     }
   });
@@ -282,11 +315,20 @@ test("reading a value, registering a hook or using an escaped tensor throws, and
     assert.deepEqual([w.toArray(), w.grad], [[1, 2], null]);
   }
   const mine = new RangeError("mine");
-  assert.throws(gl.compile(() => assert.fail(mine)), (error) => error === mine);
+  assert.throws(
+    gl.compile(() => assert.fail(mine)),
+    (error) => error === mine,
+  );
 
   let escaped;
   gl.compile((x) => (escaped = x.mul(w).sum()))(gl.ones([2]));
-  const uses = [(t) => t.add(1), (t) => t.item(), (t) => t.backward(), (t) => gl.zeros([]).copy_(t), gl.compile((t) => t)];
+  const uses = [
+    (t) => t.add(1),
+    (t) => t.item(),
+    (t) => t.backward(),
+    (t) => gl.zeros([]).copy_(t),
+    gl.compile((t) => t),
+  ];
   for (const use of uses) assert.throws(() => use(escaped), /being compiled/);
 });
 

@@ -29,19 +29,40 @@ function block({ groups = 1, ...options } = {}) {
 const image = () => gl.randn([2, 4, 9, 11]);
 
 test("conv + bias + batch norm + relu is one kernel, for any geometry", () => {
-  for (const options of [{}, { stride: 2 }, { padding: [0, 2] }, { dilation: 2 }, { groups: 2 }, { groups: 4, stride: 2 }]) {
+  for (const options of [
+    {},
+    { stride: 2 },
+    { padding: [0, 2] },
+    { dilation: 2 },
+    { groups: 2 },
+    { groups: 4, stride: 2 },
+  ]) {
     const { conv, norm } = block(options);
-    assert.deepEqual(kernels((x) => norm(conv(x)).relu(), image()), ["conv"]);
+    assert.deepEqual(
+      kernels((x) => norm(conv(x)).relu(), image()),
+      ["conv"],
+    );
   }
 });
 
 test("so are its sub-chains, and a residual add", () => {
   const { conv, norm } = block();
   const bias = gl.randn([4, 1, 1]);
-  const chains = [(x) => conv(x).relu(), (x) => norm(conv(x)), (x) => conv(x).add(bias), (x) => norm(conv(x)).add(x).relu()];
+  const chains = [
+    (x) => conv(x).relu(),
+    (x) => norm(conv(x)),
+    (x) => conv(x).add(bias),
+    (x) => norm(conv(x)).add(x).relu(),
+  ];
   for (const chain of chains) assert.deepEqual(kernels(chain, image()), ["conv"]);
-  assert.deepEqual(kernels((x) => norm(x).relu(), image()), ["elementwise"]);
-  assert.deepEqual(kernels((x) => norm(conv(x)).add(conv(x.neg())).relu(), image()), ["elementwise", "conv", "conv"]);
+  assert.deepEqual(
+    kernels((x) => norm(x).relu(), image()),
+    ["elementwise"],
+  );
+  assert.deepEqual(
+    kernels((x) => norm(conv(x)).add(conv(x.neg())).relu(), image()),
+    ["elementwise", "conv", "conv"],
+  );
 });
 
 test("the plan says what each kernel fused", () => {
@@ -64,7 +85,10 @@ test("matmul + bias + activation is one kernel", () => {
   const [weight, bias] = [gl.randn([5, 7]), gl.randn([7])];
   for (const activation of [gl.relu, gl.tanh, gl.gelu, gl.silu]) {
     for (const x of [gl.randn([3, 5]), gl.randn([2, 3, 5])]) {
-      assert.deepEqual(kernels((x) => activation(x.matmul(weight).add(bias)), x), ["matmul"]);
+      assert.deepEqual(
+        kernels((x) => activation(x.matmul(weight).add(bias)), x),
+        ["matmul"],
+      );
     }
   }
 });
@@ -75,17 +99,33 @@ test("a pattern stays right when an intermediate is used elsewhere", () => {
     (y) => [norm(y).relu(), y],
     (y) => [norm(y).relu(), y.sum()],
     (y) => [y.add(y.flip([3])).relu()],
-    (y) => [norm(y).relu().add(y.mean([2, 3], { keepdim: true }))],
+    (y) => [
+      norm(y)
+        .relu()
+        .add(y.mean([2, 3], { keepdim: true })),
+    ],
   ];
   for (const fork of forks) assert.equal(kernels((x) => fork(conv(x)), image())[0], "conv");
 });
 
 test("elementwise chains fuse with each other, through views, and into reductions", () => {
   const [x, y] = [gl.randn([6, 8]), gl.randn([8])];
-  assert.deepEqual(kernels((x, y) => x.mul(y).tanh().t().add(1).slice([1, 7, 2]).exp(), x, y), ["elementwise"]);
-  assert.deepEqual(kernels((x, y) => x.add(y).reshape([48]).sin(), x, y), ["elementwise"]);
-  assert.deepEqual(kernels((x, y) => x.sub(y).square().sum(0), x, y), ["reduce"]);
-  assert.deepEqual(kernels((x) => [x.exp(), x.exp().add(1)], x), ["elementwise"]);
+  assert.deepEqual(
+    kernels((x, y) => x.mul(y).tanh().t().add(1).slice([1, 7, 2]).exp(), x, y),
+    ["elementwise"],
+  );
+  assert.deepEqual(
+    kernels((x, y) => x.add(y).reshape([48]).sin(), x, y),
+    ["elementwise"],
+  );
+  assert.deepEqual(
+    kernels((x, y) => x.sub(y).square().sum(0), x, y),
+    ["reduce"],
+  );
+  assert.deepEqual(
+    kernels((x) => [x.exp(), x.exp().add(1)], x),
+    ["elementwise"],
+  );
 });
 
 test("a backward pass fuses too, and what no result needs is dropped", () => {

@@ -118,7 +118,10 @@ test("an exception in a hook, a custom op, noGrad or scope leaves no state behin
   const attempts = [
     () => hooked.backward(),
     () => gl.defineOp({ name: "f", forward: fail, backward: fail })(x),
-    () => gl.defineOp({ name: "f", forward: (x) => x, backward: fail })(x).backward(),
+    () =>
+      gl
+        .defineOp({ name: "f", forward: (x) => x, backward: fail })(x)
+        .backward(),
     () => gl.noGrad(fail),
     () => gl.scope(() => gl.noGrad(() => fail(x.exp()))),
   ];

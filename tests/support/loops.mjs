@@ -35,7 +35,11 @@ export const LOOPS = {
   "shapes that vary at random"() {
     const w = gl.randn([64, 64], { requiresGrad: true });
     return () => {
-      const loss = gl.ones([gl.randint(1, 1000, [1]).item(), 64]).matmul(w).relu().mean();
+      const loss = gl
+        .ones([gl.randint(1, 1000, [1]).item(), 64])
+        .matmul(w)
+        .relu()
+        .mean();
       loss.backward();
       return loss;
     };
@@ -70,6 +74,9 @@ if (process.argv[1] === new URL(import.meta.url).pathname) {
     if (step === STEPS / 4) early = megabytes();
   }
   const peak = megabytes();
-  assert.deepEqual(kept.map((tensor) => tensor.item()), values);
+  assert.deepEqual(
+    kept.map((tensor) => tensor.item()),
+    values,
+  );
   console.log(JSON.stringify({ early, peak }));
 }

@@ -44,7 +44,11 @@ const STEPS = [
 export function randomProgram(gl, seed) {
   const draw = (n) => {
     gl.manualSeed(seed * 10 + n);
-    return [[4, 6], [6, 4], [1, 6]].map((shape) => gl.randn(shape, { requiresGrad: true }));
+    return [
+      [4, 6],
+      [6, 4],
+      [1, 6],
+    ].map((shape) => gl.randn(shape, { requiresGrad: true }));
   };
   const fn = (...inputs) => {
     const below = generator(seed);
@@ -53,7 +57,12 @@ export function randomProgram(gl, seed) {
     const like = (shape) => {
       const fitting = values.filter((value) => String(value.shape) === String(shape));
       if (fitting.length > 0) return fitting[below(fitting.length)];
-      return recent().tile(shape).slice([0, shape[0]], [0, shape.at(-1)]).flatten().slice([0, shape.reduce((a, b) => a * b)]).reshape(shape);
+      return recent()
+        .tile(shape)
+        .slice([0, shape[0]], [0, shape.at(-1)])
+        .flatten()
+        .slice([0, shape.reduce((a, b) => a * b)])
+        .reshape(shape);
     };
     for (let left = 3 + below(12); left > 0; left--) values.push(STEPS[below(STEPS.length)](recent(), like, below, gl));
     const results = [values.at(-1), recent()];
