@@ -23,6 +23,8 @@ pub mod ops;
 
 mod autodiff;
 
+pub mod optim;
+
 mod compile;
 
 mod inspect;

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::exec::{self, Arrays};
 use super::observer::is_observed;
-use super::{Op, Tensor, apply, is_grad_enabled};
+use super::{Op, Tensor, apply, is_grad_enabled, update};
 use crate::backend::{Array, Binary, Expr, Instr, Kernel, Reg, Unary};
 use crate::layout::{DType, Device, Fault, Result, Shape, broadcast_shapes};
 
@@ -21,6 +21,24 @@ pub fn fuse<const N: usize>(
     let formula = Formula::over(&operands);
     let result = write(std::array::from_fn(|i| Term { formula: &formula, reg: i as Reg })).reg;
     formula.evaluate(&operands, result)
+}
+
+/// Evaluates a formula in place, in one kernel and unknown to autodiff. `write` gets the terms of the `targets`, which
+/// it replaces with their new values, and those of the `sources`.
+pub fn rewrite(
+    targets: &[&Tensor],
+    sources: &[&Tensor],
+    write: &dyn for<'a> Fn(&mut [Term<'a>], &[Term<'a>]),
+) -> Result<()> {
+    let operands = [targets, sources].concat();
+    let formula = Formula::over(&operands);
+    let mut terms: Vec<_> = (0..operands.len()).map(|i| Term { formula: &formula, reg: i as Reg }).collect();
+    let (results, inputs) = terms.split_at_mut(targets.len());
+    write(results, inputs);
+    let expr = results.iter().fold(formula.expr.take(), |expr, result| expr.returning(result.reg));
+    // The operands' arrays are dropped here, since a buffer that is held is copied before a write.
+    let numbers: Vec<Tensor> = formula.arrays.take().into_iter().skip(operands.len()).map(Tensor::from).collect();
+    update(expr, &operands.into_iter().chain(&numbers).collect::<Vec<_>>(), targets)
 }
 
 /// An expression that is being written, and the arrays that it loads: first the operands, then the numbers.

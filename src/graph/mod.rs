@@ -16,7 +16,7 @@ pub(crate) mod value;
 mod write;
 
 pub(crate) use curve::Curve;
-pub(crate) use formula::{Term, fuse};
+pub(crate) use formula::{Term, fuse, rewrite};
 pub(crate) use forward::apply;
 pub(crate) use mode::set_grad_enabled;
 pub use mode::{default_device, is_grad_enabled, no_grad, set_default_device, with_grad_enabled};

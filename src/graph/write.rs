@@ -11,7 +11,7 @@ use crate::layout::{Result, ensure};
 
 /// Evaluates `expr` over `sources` and stores its outputs in `targets`, in one kernel and unknown to autodiff.
 ///
-/// The targets have one shape, which the sources broadcast to. A target may be a source too.
+/// The targets share no element and have one shape, which the sources broadcast to. A target may be a source too.
 pub fn update(expr: Expr, sources: &[&Tensor], targets: &[&Tensor]) -> Result<()> {
     let (shape, device) = (targets[0].shape(), targets[0].device());
     for other in sources.iter().chain(targets).map(|tensor| tensor.device()) {
@@ -24,9 +24,10 @@ pub fn update(expr: Expr, sources: &[&Tensor], targets: &[&Tensor]) -> Result<()
     }
     let read = |source: &&Tensor| {
         let broadcast = |array: Array| array.view(array.layout.expand(shape));
-        let clashes = |target: &&Tensor| Rc::ptr_eq(source.cell(), target.cell()) && source.layout() != target.layout();
+        let aliases = || targets.iter().filter(|target| Rc::ptr_eq(source.cell(), target.cell()));
+        let clashes = aliases().next().is_some() && aliases().all(|target| source.layout() != target.layout());
         // A source that the kernel would overwrite before reading all of it is read from a copy.
-        if targets.iter().any(clashes) { exec::copy(&source.array()) } else { Ok(source.array()) }.map(broadcast)
+        if clashes { exec::copy(&source.array()) } else { Ok(source.array()) }.map(broadcast)
     };
     let inputs: Arrays = sources.iter().map(read).collect::<Result<_>>()?;
     let outputs: Arrays = targets.iter().map(|target| target.array()).collect();

@@ -3,6 +3,7 @@
 mod call;
 pub mod declare;
 mod nested;
+pub mod nn;
 mod operand;
 mod operators;
 
