@@ -97,11 +97,6 @@ fn summarise(key: Key, arguments: &[Tensor], body: Body) -> Result<Vec<KernelSum
     }
 }
 
-/// The kernels that `body` would compile to. Nothing is run or kept.
-pub(crate) fn kernels_of(body: &dyn Fn() -> Result<Vec<Tensor>>) -> Result<Vec<KernelSummary>> {
-    Compiled::new(|_: &[Tensor]| body()).plan(&[])
-}
-
 /// What the facade builds `compile` from. Its `body` returns one tensor, or a list of them and then a function.
 struct Host;
 

@@ -100,3 +100,35 @@ test("`explain` finds the cells that fed one cell of a gradient", async () => {
   assert.equal(graph.inputs[0].grad.toArray()[1][0], 30 + 12 + 2);
   await assert.rejects(graph.explain(graph.inputs[0].id, 4), /no element 4/);
 });
+
+test("a snapshot says which nodes `compile` would fuse", async () => {
+  const graph = gl.capture((x, w) => x.matmul(w).add(1).relu().softmax(1), [gl.randn([4, 4]), gl.randn([4, 4])]);
+  const { nodes, kernels } = await graph.snapshot({ fusion: true });
+  assert.deepEqual(
+    kernels.map((kernel) => [kernel.name, kernel.nodes.map((id) => nodes[id].op)]),
+    [
+      ["matmul", ["matmul", "add", "relu"]],
+      ["softmax", ["softmax"]],
+    ],
+  );
+});
+
+test("writes in place are captured as they were, and replayed or refused", () => {
+  const doubled = gl.capture((x) => x.mul(1).mul_(x).add_(1).sum(), [param([1, 2])]);
+  assert.deepEqual(doubled.nodes.find((node) => node.op === "mul").value.toArray(), [1, 2]);
+  assert.deepEqual(doubled.run([[3, 4]]).inputs[0].grad.toArray(), [6, 8]);
+  const throughView = (x) => {
+    const base = gl.zeros([2, 2]);
+    base.reshape([4]).add_(x);
+    return base.sum();
+  };
+  assert.throws(() => gl.capture(throughView, [gl.tensor(1)]).run([2]), /depends on a write in place/);
+});
+
+test("a compiled function runs eagerly inside a capture, and random draws are kept", () => {
+  const graph = gl.capture(
+    gl.compile((x) => x.dropout(0.5).sum()),
+    [param(new Float32Array(64).fill(1))],
+  );
+  assert.equal(graph.run([new Float32Array(64).fill(2)]).outputs[0].value.item(), 2 * graph.outputs[0].value.item());
+});

@@ -141,6 +141,8 @@ function select(tape: Tape, gradientGraph: boolean): { shown: Call[]; used: Set<
   };
   const shown: Call[] = [];
   for (const call of calls.slice().reverse()) {
+    // A detached copy that nothing uses was only made to look at the values.
+    if (call.op === "detach" && !call.results?.some((id) => used.has(id) || entries[id].name)) continue;
     // An op that threw matters only if the program stopped there.
     const shows = call.results?.some(isShown[call.pass]) ?? (call === calls.at(-1) && call.pass === "forward");
     if (shows) shown.push(call);

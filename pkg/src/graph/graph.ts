@@ -9,6 +9,7 @@ import { addGradients, timeParts } from "./contributions.ts";
 import { toDot } from "./dot.ts";
 import { quietly } from "./events.ts";
 import { formatShape } from "./format.ts";
+import { fusedKernels } from "./fusion.ts";
 import { snapshotOf, tensorsOf } from "./plain.ts";
 import { ancestry, asLeaf, replay } from "./replay.ts";
 import { rerun } from "./rerun.ts";
@@ -21,6 +22,8 @@ const MAX_CELLS = 64;
 export interface SnapshotOptions {
   /** How many elements of each tensor to keep. The default is 256, and fewer in a large graph. */
   maxValues?: number;
+  /** Also list the `kernels` that `compile` would fuse the nodes into. */
+  fusion?: boolean;
 }
 
 /** How one user of a node fed one element of its gradient: the sum of `upstream * local` over `count` cells. */
@@ -146,11 +149,17 @@ export class Graph {
 
   /** The graph as plain data, on any device. */
   async snapshot(options: SnapshotOptions = {}): Promise<GraphSnapshot> {
-    expectOptions("snapshot", options, ["maxValues"]);
+    expectOptions("snapshot", options, ["maxValues", "fusion"]);
     expectLimit("snapshot", "maxValues", options.maxValues);
     const remote = [...tensorsOf(this.nodes)].filter((tensor) => tensor.device !== "cpu");
     const copies = new Map(await Promise.all(remote.map(async (tensor) => [tensor, await tensor.cpu()] as const)));
-    return snapshotOf(this.#assembly, this.steps, options.maxValues, (tensor) => copies.get(tensor) ?? tensor);
+    const snapshot = snapshotOf(
+      this.#assembly,
+      this.steps,
+      options.maxValues,
+      (tensor) => copies.get(tensor) ?? tensor,
+    );
+    return options.fusion ? { ...snapshot, kernels: quietly(() => fusedKernels(this.#assembly)) } : snapshot;
   }
 
   /** The same as `snapshot()`, without waiting. The graph must be on the CPU. */

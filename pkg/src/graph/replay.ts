@@ -12,6 +12,8 @@ export interface Replay {
   leaf(id: number, value: Tensor): Tensor;
   /** Floats are `float64` and everything is on the CPU. */
   wide?: boolean;
+  /** Called after each entry has been computed. */
+  visit?(id: number): void;
 }
 
 /** The entries that `wanted` depend on, in order, looking no further back than those for which `known` holds. */
@@ -23,7 +25,7 @@ export function ancestry(entries: Entry[], wanted: Iterable<number>, known: (id:
 }
 
 /** Returns, by entry, the new values of `wanted` and of all that they depend on. */
-export function replay(entries: Entry[], wanted: Iterable<number>, { replaced, leaf, wide = false }: Replay) {
+export function replay(entries: Entry[], wanted: Iterable<number>, { replaced, leaf, wide = false, visit }: Replay) {
   const values = new Map(replaced);
   const changed = new Set(replaced.keys());
   for (const id of ancestry(entries, wanted, (id) => replaced.has(id))) {
@@ -41,6 +43,7 @@ export function replay(entries: Entry[], wanted: Iterable<number>, { replaced, l
         ? code(operands)
         : internal.applyEncoded(code, operands, wide);
     values.set(id, op && code ? result : leaf(id, result));
+    visit?.(id);
   }
   return values;
 }

@@ -159,11 +159,16 @@ export class Scribe implements Listener {
     }
   }
 
-  /** A result that no primitive made is an operand handed back, an alias of one, or new data. */
+  /** A result that no primitive made is an operand handed back, one partly overwritten, an alias, or new data. */
   #resolveResult(result: Sighting): number {
     const found = this.find(result);
     if (found !== undefined) return this.identify(result, found);
     const alias = this.#byData.get(dataOf(result));
+    const written = this.#written.get(result[1]) ?? -1;
+    const call = this.#level.call!;
+    if (result[3] === undefined && written >= call.start) {
+      return this.#add(result, { op: call.op, inputs: [...call.operands, written] });
+    }
     if (alias === undefined || result[3] !== undefined) return this.#addLeaf(result);
     return this.#add(result, { op: "detach", elementwise: true, inputs: [alias], code: detach });
   }

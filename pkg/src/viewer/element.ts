@@ -67,6 +67,11 @@ export class GraphElement extends Base {
     zoomIn: () => this.#viewport.zoomBy(ZOOM_STEP),
   };
 
+  readonly #remeasure = () => {
+    this.#ruler = this.#picture = undefined;
+    this.#schedule();
+  };
+
   constructor() {
     super();
     const root = this.attachShadow({ mode: "open" });
@@ -148,11 +153,13 @@ export class GraphElement extends Base {
 
   connectedCallback(): void {
     this.#resizes.observe(this.#stage);
+    document.fonts.addEventListener("loadingdone", this.#remeasure);
     this.#schedule();
   }
 
   disconnectedCallback(): void {
     this.#resizes.disconnect();
+    document.fonts.removeEventListener("loadingdone", this.#remeasure);
   }
 
   attributeChangedCallback(name: string, before: string | null, after: string | null): void {

@@ -162,7 +162,9 @@ export class Outline {
   #build({ nodes, groups, kernels }: GraphSnapshot, fused: boolean): Item {
     const root = groupItem("");
     const byKernel = fused && kernels !== undefined;
-    const frames = (byKernel ? kernels : groups).map(({ name }) => groupItem(name || "group"));
+    const frames = (byKernel ? kernels : groups).map(({ name }) =>
+      groupItem(byKernel ? `${name} kernel` : name || "group"),
+    );
     const kernelOf = new Map(kernels?.flatMap((kernel, index) => kernel.nodes.map((id) => [id, index] as const)));
     // A group joins its parent when its first node arrives, which keeps siblings in order and leaves empty groups out.
     const place = (item: Item, index: number | undefined) => {
