@@ -25,7 +25,7 @@ process.chdir(ROOT);
 setUpBuild();
 await generateOps();
 const binaries = new Map();
-for (const name of names) binaries.set(name, await buildBinary(name, options.quick ? "quick" : "release"));
+for (const name of names) binaries.set(name, await buildBinary(name, options.quick ? "quick" : "web"));
 await bundle(binaries, { minify: !options.quick });
 if (complete) declareTypes();
 if (options.site ?? complete) run(["vite", "build", "www", "--logLevel", "warn"]);
@@ -33,7 +33,7 @@ if (!options.quick) printDownload();
 
 /** Writes each op's JavaScript function, method and type from its declaration in Rust. */
 function generateOps() {
-  const inputs = ["src", "macros", "examples/declarations.rs", "scripts/declarations.mjs"];
+  const inputs = ["src", "kernels", "macros", "examples/declarations.rs", "scripts/declarations.mjs"];
   return unlessUnchanged("declarations", { inputs, outputs: ["pkg/src/generated"] }, async () => {
     const { default: generate } = await import("./declarations.mjs");
     await generate(outputOf(["cargo", "run", "--quiet", "--example", "declarations", "--no-default-features"]));

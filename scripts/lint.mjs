@@ -8,10 +8,10 @@ const STRICT = ["--", "-D", "warnings"];
 
 setUpBuild();
 setUpRustLinters();
-run(["cargo", "fmt", "--check"]);
+run(["cargo", "fmt", "--all", "--check"]);
 run(["biome", "ci", "--error-on-warnings"]);
 
-run(["cargo", "clippy", "--all-targets", "--all-features", ...STRICT]);
+run(["cargo", "clippy", "--workspace", "--all-targets", "--all-features", ...STRICT]);
 run(["cargo", "clippy", "--no-default-features", ...STRICT]);
 cargoFor("simd128", ["clippy", "--lib", "--tests", ...STRICT]);
 cargoFor("relaxed-threads", ["clippy", ...STRICT]);

@@ -13,7 +13,7 @@
 //! An op with options comes in two forms: `sum` takes PyTorch's defaults, and `sum_with` takes every option in order.
 
 // Each module imports only from those above it.
-pub mod layout;
+pub use gradlens_kernels::layout;
 
 pub mod backend;
 

@@ -39,20 +39,26 @@ export function cargoFor(binary, [subcommand, ...args], env) {
   const flags = ["-Ctarget-feature=+simd128"];
   const options = ["--target", WASM_TARGET, "--target-dir", targetFolder(binary)];
   if (relaxed) flags.push("-Ctarget-feature=+relaxed-simd");
+  const isDownload = args.includes("web");
+  // A panic traps at once, without the code and the file names for a message: a tenth of the download.
+  if (isDownload) flags.push("-Zunstable-options", "-Cpanic=immediate-abort");
+  if (isDownload) options.push("-Zbuild-std-features=optimize_for_size");
   if (threads) {
     flags.push("-Ctarget-feature=+atomics", ...SHARED_MEMORY_LINKER_ARGS.map((arg) => `-Clink-arg=${arg}`));
-    // The standard library ships without atomics. RUSTC_BOOTSTRAP lets a stable compiler rebuild it.
-    options.push("--features", "threads", "-Zbuild-std=std,panic_abort");
+    options.push("--features", "threads");
   }
+  // The standard library ships without atomics or those savings. RUSTC_BOOTSTRAP lets a stable compiler rebuild it.
+  const rebuildsStd = threads || isDownload;
+  if (rebuildsStd) options.push("-Zbuild-std=std,panic_abort");
   run(["cargo", subcommand, ...options, ...args], {
-    env: { CARGO_ENCODED_RUSTFLAGS: flags.join("\x1f"), ...(threads && { RUSTC_BOOTSTRAP: "1" }), ...env },
+    env: { CARGO_ENCODED_RUSTFLAGS: flags.join("\x1f"), ...(rebuildsStd && { RUSTC_BOOTSTRAP: "1" }), ...env },
   });
 }
 
 /**
  * Builds one binary, and returns the folder that holds it with its glue: NAME.wasm, NAME.js and NAME.d.ts.
  * @param {string} binary
- * @param {"release" | "quick"} profile
+ * @param {"web" | "quick"} profile
  */
 export async function buildBinary(binary, profile) {
   // With the rlib beside it, cargo would skip link-time optimisation.
@@ -65,7 +71,7 @@ export async function buildBinary(binary, profile) {
     run(["wasm-bindgen", compiled, "--target", "web", "--omit-default-module-path", ...output]);
     const wasm = path.join(folder, `${binary}.wasm`);
     renameSync(path.join(folder, `${binary}_bg.wasm`), wasm);
-    if (profile === "release") optimise(wasm, binary);
+    if (profile === "web") optimise(wasm, binary);
     appendFileSync(wasm, customSection("gradlens", binary));
   });
   return folder;

@@ -120,7 +120,7 @@ impl Plan {
         let Slot { dtype, len, device, .. } = self.slots[operand.slot];
         let buffer = match &mut buffers[operand.slot] {
             Some(buffer) => buffer,
-            empty => empty.insert(Rc::new(Buffer::allocate(dtype, len, device)?)),
+            empty => empty.insert(Rc::new(backend::allocate(dtype, len, device)?)),
         };
         Ok(Array { buffer: buffer.clone(), layout: operand.layout.clone() })
     }

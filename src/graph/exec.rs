@@ -15,7 +15,7 @@ pub type Arrays = SmallVec<[Array; 3]>;
 pub fn allocate(shape: &[usize], dtype: DType, device: Device) -> Result<Array> {
     let len = checked_numel(shape)?;
     let buffer =
-        if trace::is_open() { trace::allocate(dtype, len, device) } else { Buffer::allocate(dtype, len, device)? };
+        if trace::is_open() { trace::allocate(dtype, len, device) } else { backend::allocate(dtype, len, device)? };
     Ok(Array::whole(buffer, shape))
 }
 

@@ -2,7 +2,7 @@
 
 use super::value::{Packed, PackedKind};
 use super::{Tensor, default_device, exec, trace};
-use crate::backend::{Array, Buffer, Storage, cpu, gpu};
+use crate::backend::{self, Array, Buffer, Storage, cpu};
 use crate::layout::{DType, Device, Element, Result, checked_numel, ensure};
 
 impl Tensor {
@@ -22,11 +22,11 @@ impl Tensor {
 
     /// A tensor of the elements in `memory`, which fill `shape`.
     pub(crate) fn from_memory(memory: cpu::Memory, dtype: DType, shape: &[usize], device: Device) -> Result<Self> {
-        let storage = match device {
-            Device::Cpu => Storage::Cpu(memory),
-            Device::WebGpu => Storage::Gpu(gpu::Memory::upload(dtype, memory.as_slice())?),
+        let buffer = match device {
+            Device::Cpu => Buffer { dtype, device, len: checked_numel(shape)?, storage: Storage::Cpu(memory) },
+            Device::WebGpu => backend::upload(dtype, memory.as_slice())?,
         };
-        Ok(Array::whole(Buffer { dtype, device, len: checked_numel(shape)?, storage }, shape).into())
+        Ok(Array::whole(buffer, shape).into())
     }
 
     /// The elements of a CPU tensor in row-major order, converted to `T`.
@@ -46,10 +46,8 @@ impl Tensor {
     pub fn cpu(&self) -> Result<impl Future<Output = Result<Self>> + use<>> {
         let local = self.detached();
         let array = if self.device() == Device::Cpu { self.valued()? } else { self.readable()? };
-        let download = match &array.buffer.storage {
-            Storage::Gpu(memory) => Some(memory.download(array.layout.offset, array.layout.numel())),
-            _ => None,
-        };
+        let download =
+            backend::gpu_memory(&array.buffer).map(|memory| memory.download(array.layout.offset, self.numel()));
         Ok(async move {
             let Some(download) = download else { return Ok(local) };
             Self::from_memory(download.await?, local.dtype(), local.shape(), Device::Cpu)
@@ -60,9 +58,7 @@ impl Tensor {
         if trace::is_open() && self.valued().is_err() {
             trace::give_up("it moves a tensor to the GPU")?;
         }
-        let (dtype, len) = (self.dtype(), self.numel());
-        let storage = Storage::Gpu(gpu::Memory::upload(dtype, self.read()?.bytes())?);
-        Ok(Array::whole(Buffer { dtype, device: Device::WebGpu, len, storage }, self.shape()))
+        Ok(Array::whole(backend::upload(self.dtype(), self.read()?.bytes())?, self.shape()))
     }
 
     /// The data, unless it is a placeholder or would have to be computed from one.

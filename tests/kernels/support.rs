@@ -174,7 +174,7 @@ impl Rig {
         }
         let storage = match self.device {
             Device::Cpu => Storage::Cpu(memory),
-            Device::WebGpu => gpu::Memory::upload(dtype, memory.as_slice()).map(Storage::Gpu).unwrap(),
+            Device::WebGpu => gradlens::backend::upload(dtype, memory.as_slice()).unwrap().storage,
         };
         Array::whole(Buffer { dtype, device: self.device, len, storage }, &grid.shape)
     }
@@ -215,7 +215,8 @@ impl Rig {
         let downloaded;
         let memory = match &array.buffer.storage {
             Storage::Cpu(memory) => memory,
-            Storage::Gpu(memory) => {
+            Storage::Gpu(_) => {
+                let memory = gradlens::backend::gpu_memory(&array.buffer).unwrap();
                 downloaded = memory.download(0, len).await?;
                 &downloaded
             }

@@ -8,7 +8,7 @@ use futures_channel::oneshot;
 use super::device::{Gpu, current};
 use super::platform;
 use super::pool::{Class, Slab};
-use crate::backend::{Buffer, Storage, cpu};
+use crate::backend::{Buffer, cpu};
 use crate::layout::{DType, Fault, Result, bail, ensure};
 
 /// Every dtype that the GPU has takes this many bytes.
@@ -102,7 +102,7 @@ impl Memory {
     /// The GPU buffer of `buffer` and its id, for a dispatch in `batch`. It fails if the device is lost, or if the work
     /// that made the contents failed.
     pub(super) fn bind(buffer: &Buffer, batch: u64, writable: bool) -> Result<(u64, &wgpu::Buffer)> {
-        let Storage::Gpu(Self { lease, .. }) = &buffer.storage else {
+        let Some(Self { lease, .. }) = crate::backend::gpu_memory(buffer) else {
             bail!(Device, "a GPU kernel was given a tensor on the {}", buffer.device)
         };
         lease.check()?;

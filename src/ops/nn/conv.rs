@@ -1,9 +1,8 @@
 //! Convolution and its transpose.
 
-use super::window::Edge;
 use crate::backend::ConvPass;
 use crate::graph::{Op, Tensor, Value, apply};
-use crate::layout::{Device, Result, Window, ensure};
+use crate::layout::{Device, Edge, Result, Window, ensure};
 use crate::ops::declare::Param;
 use crate::ops::ops;
 

@@ -1,10 +1,9 @@
 //! Pooling over windows of a fixed size.
 
 use super::resize::table;
-use super::window::Edge;
 use crate::backend::ConvPass;
 use crate::graph::{Op, Tensor, apply};
-use crate::layout::{Result, Window, bail, ensure};
+use crate::layout::{Edge, Result, Window, bail, ensure};
 use crate::ops::ops;
 
 #[ops]

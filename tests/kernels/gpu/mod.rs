@@ -19,7 +19,8 @@ pub async fn rig(tuning: gpu::Tuning) -> Rig {
 
 /// Records a kernel with one new output, without reading it.
 fn launch(kernel: &Kernel, inputs: &[Array], dtype: DType, shape: &[usize]) -> Array {
-    let output = Array::whole(Buffer::allocate(dtype, shape.iter().product(), Device::WebGpu).unwrap(), shape);
+    let output =
+        Array::whole(gradlens::backend::allocate(dtype, shape.iter().product(), Device::WebGpu).unwrap(), shape);
     backend::launch(kernel, inputs, std::slice::from_ref(&output)).unwrap();
     output
 }

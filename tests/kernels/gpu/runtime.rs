@@ -63,7 +63,7 @@ pub async fn uploads_and_reads_keep_their_order(rig: &mut Rig) {
     for i in 0..2500 {
         sum = add(&sum, &filled(rig, &[2], i.into()));
     }
-    let Storage::Gpu(memory) = &sum.buffer.storage else { panic!("it is on the GPU") };
+    let memory = gradlens::backend::gpu_memory(&sum.buffer).unwrap();
     let (early, abandoned) = (memory.download(1, 1), memory.download(0, 2));
     drop(abandoned);
     backend::launch(&Kernel::Map(sum_of(2, DType::F32)), &[sum.clone(), sum.clone()], std::slice::from_ref(&sum))

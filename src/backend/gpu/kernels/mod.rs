@@ -10,7 +10,7 @@ mod product;
 mod rows;
 
 use super::template::wgsl;
-use crate::backend::{Array, Buffer, Kernel};
+use crate::backend::{Array, Kernel};
 use crate::layout::{DType, Device, Result, checked_numel};
 
 static EACH: &str = wgsl!("each");
@@ -41,7 +41,7 @@ pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()
 
 /// A temporary.
 fn scratch(dtype: DType, shape: &[usize]) -> Result<Array> {
-    Ok(Array::whole(Buffer::allocate(dtype, checked_numel(shape)?, Device::WebGpu)?, shape))
+    Ok(Array::whole(crate::backend::allocate(dtype, checked_numel(shape)?, Device::WebGpu)?, shape))
 }
 
 /// `array`, made to stay put along `dims`. The template steps along those itself.

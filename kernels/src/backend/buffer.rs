@@ -1,8 +1,9 @@
 //! Buffers of elements, and strided views of them.
 
+use std::any::Any;
 use std::rc::Rc;
 
-use super::{cpu, gpu};
+use super::cpu;
 use crate::layout::{DType, Device, Layout, Result};
 
 /// A flat run of elements of one type on one device.
@@ -21,8 +22,8 @@ pub struct Buffer {
 pub enum Storage {
     /// Main memory.
     Cpu(cpu::Memory),
-    /// GPU memory.
-    Gpu(gpu::Memory),
+    /// GPU memory, which only that back end knows how to use.
+    Gpu(Box<dyn Any>),
     /// Every element is this number, converted to the dtype. It takes no memory and suits any device.
     Constant(f64),
     /// Element `i` is the `int32` `i`. Through strides it gives any index along any dim, and takes no memory.
@@ -37,13 +38,9 @@ pub enum Storage {
 }
 
 impl Buffer {
-    /// A buffer whose elements are unspecified until a kernel writes them.
-    pub fn allocate(dtype: DType, len: usize, device: Device) -> Result<Self> {
-        let storage = match device {
-            Device::Cpu => Storage::Cpu(cpu::Memory::allocate(dtype, len)?),
-            Device::WebGpu => Storage::Gpu(gpu::Memory::allocate(dtype, len)?),
-        };
-        Ok(Self { dtype, device, len, storage })
+    /// A buffer in main memory, whose elements are unspecified until a kernel writes them.
+    pub fn on_cpu(dtype: DType, len: usize) -> Result<Self> {
+        Ok(Self { dtype, device: Device::Cpu, len, storage: Storage::Cpu(cpu::Memory::allocate(dtype, len)?) })
     }
 
     /// Whether the elements are computed where they are read, which only an [`Expr`](super::Expr) can do.

@@ -11,7 +11,7 @@ mod operand;
 pub mod parallel;
 mod patch;
 #[cfg(all(feature = "threads", target_arch = "wasm32"))]
-pub(crate) mod pool;
+pub mod pool;
 mod random;
 mod reduce;
 mod scan;

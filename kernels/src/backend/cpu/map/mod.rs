@@ -18,7 +18,7 @@ use super::operand::Operand;
 use super::parallel::{self, Checked};
 use super::tiling::{self, SMALL_TILE, Tiling};
 use crate::backend::{Array, Buffer, Expr, Storage};
-use crate::layout::{DType, Device, Result};
+use crate::layout::{DType, Result};
 
 /// The columns in a tile that is read across one operand's memory and along another's.
 const TRANSPOSED_COLUMNS: usize = 32;
@@ -51,7 +51,7 @@ pub fn copy(source: &Array, target: &Array) {
 
 /// A contiguous array whose elements are yet to be written.
 pub fn allocate(dtype: DType, shape: &[usize]) -> Result<Array> {
-    Ok(Array::whole(Buffer::allocate(dtype, shape.iter().product(), Device::Cpu)?, shape))
+    Ok(Array::whole(Buffer::on_cpu(dtype, shape.iter().product())?, shape))
 }
 
 /// The array itself if it is contiguous and has memory, and otherwise such a copy of it.

@@ -127,6 +127,7 @@ impl From<Fault> for Error {
 }
 
 /// Returns an error of the given [`ErrorKind`], with a formatted message.
+#[macro_export]
 macro_rules! bail {
     ($kind:ident, $($message:tt)+) => {
         return Err($crate::layout::Error::new($crate::layout::ErrorKind::$kind, format_args!($($message)+)))
@@ -134,6 +135,7 @@ macro_rules! bail {
 }
 
 /// Calls [`bail!`] unless the condition holds.
+#[macro_export]
 macro_rules! ensure {
     ($condition:expr, $($error:tt)+) => {
         match $condition {
@@ -142,5 +144,3 @@ macro_rules! ensure {
         }
     };
 }
-
-pub(crate) use {bail, ensure};

@@ -1,0 +1,10 @@
+//! Buffers, the primitive kernels that each device implements, and the CPU's implementation of them.
+
+mod buffer;
+pub mod cpu;
+mod expr;
+mod kernel;
+
+pub use buffer::{Array, Buffer, Storage};
+pub use expr::{Binary, Expr, Instr, Reg, Unary};
+pub use kernel::{ConvPass, Kernel, Reduction};
