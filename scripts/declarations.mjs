@@ -9,6 +9,8 @@ import { mkdirSync, writeFileSync } from "node:fs";
  */
 
 const FOLDER = "pkg/src/generated";
+/** Kept for the reference page and the tests. */
+export const DECLARATIONS = `${FOLDER}/declarations.json`;
 const HEADER = `// Written by scripts/declarations.mjs from the engine's \`#[ops]\` blocks.
 
 import { bind, bindMethod } from "../calls.ts";
@@ -29,6 +31,7 @@ export default function generate(json) {
     ...methods.map(([index, { name }]) => `defineMethod("${name}", bindMethod(${index}, "${name}"));`),
   ];
   mkdirSync(FOLDER, { recursive: true });
+  writeFileSync(DECLARATIONS, json);
   writeFileSync(`${FOLDER}/ops.ts`, HEADER + ops.join("\n"));
   writeFileSync(
     `${FOLDER}/internal.ts`,
@@ -73,7 +76,9 @@ function overloads(op, params, name) {
   const tails = [
     ...passed("Rest").map(({ name, type }) => [`...${name}: ${type.replace(/^Many<(.*)>$/, "($1)[]")}`]),
     ...passed("Spread").flatMap(({ name, type }) => [[`${name}: ${type}`, ...trailing], [`...${name}: number[]`]]),
-    ...passed("Spread").flatMap(({ name }) => trailing.map((tail) => [`...args: [...${name}: number[], ${tail.replace("?", "")}]`])),
+    ...passed("Spread").flatMap(({ name }) =>
+      trailing.map((tail) => [`...args: [...${name}: number[], ${tail.replace("?", "")}]`]),
+    ),
   ];
   if (!tails.length) tails.push(trailing);
   for (const { name, type } of options) if (name === "dim") tails.push([`dim: ${type}`, ...trailing]);

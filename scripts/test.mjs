@@ -25,6 +25,7 @@ const SUITES = {
   // The GPU back end is the same in both binaries, so only the CPU's tests run again.
   "wasm-relaxed": () => testInChromium("relaxed", ["--no-default-features"]),
   package: () => testWithNode("package"),
+  ops: () => testWithNode("ops"),
   browser: () => testWithNode("browser"),
   page: () => testWithNode("page"),
   install: () => testWithNode("install"),

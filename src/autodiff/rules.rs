@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::site::Site;
 use crate::backend::{Binary, ConvPass, Reduction, Unary};
-use crate::graph::{Op, Tensor, View, apply, fuse};
+use crate::graph::{Op, Tensor, Term, View, apply, fuse};
 use crate::layout::{Result, Shape, bail};
 
 /// A formula, and its value.
@@ -41,10 +41,12 @@ pub fn derive(site: &Site, input: usize) -> Result<Derivative> {
         Op::Scan { product: true } => ("Σ {g} · the product of the other factors", running_product(site)?),
         Op::Softmax { log: false } => {
             let y = site.output();
-            ("{y} · ({g} − Σ {g}·{y})", y.mul(g.sub(g.mul(&y)?.sum_with(Some(&[-1]), true)?)?)?)
+            let sums = g.mul(&y)?.sum_with(Some(&[-1]), true)?;
+            ("{y} · ({g} − Σ {g}·{y})", fuse([g, &y, &sums], |[g, y, sum]| y * (g - sum))?)
         }
         Op::Softmax { log: true } => {
-            ("{g} − exp({y}) · Σ {g}", g.sub(site.output().exp()?.mul(g.sum_with(Some(&[-1]), true)?)?)?)
+            let sums = g.sum_with(Some(&[-1]), true)?;
+            ("{g} − exp({y}) · Σ {g}", fuse([g, &site.output(), &sums], |[g, y, sum]| g - y.exp() * sum)?)
         }
         Op::Matmul | Op::Conv { .. } if input == 2 => unchanged(),
         Op::Matmul if input == 0 => ("{g} @ {b}ᵀ", product_like(site, input, g, &site.input(1).mt()?)?),
@@ -83,70 +85,72 @@ pub fn derive(site: &Site, input: usize) -> Result<Derivative> {
 }
 
 fn unary(op: Unary, site: &Site) -> Result<Derivative> {
-    let (g, a, y) = (site.grad, || site.input(0), || site.output());
-    let one_minus = |x: Tensor| 1.0 - &x;
-    Ok(match op {
-        Unary::Neg => ("−{g}", g.neg()?),
-        Unary::Abs => ("{g} · sign({a})", g.mul(a().sign()?)?),
-        Unary::Relu => ("{g} where {a} > 0", Tensor::select_where(&y().le(0)?, 0, g)?),
-        Unary::Sign | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc => ("0", site.zeros(0)),
-        Unary::IsNan | Unary::IsInf => ("0", site.zeros(0)),
-        Unary::Sqrt => ("{g} / (2 · {y})", g.div(y().mul(2)?)?),
-        Unary::Rsqrt => ("−{g} · {y}³ / 2", g.mul(y().square()?.mul(y())?.mul(-0.5)?)?),
-        Unary::Exp => ("{g} · {y}", g.mul(y())?),
-        Unary::Expm1 => ("{g} · ({y} + 1)", g.mul(y().add(1)?)?),
-        Unary::Log => ("{g} / {a}", g.div(a())?),
-        Unary::Log1p => ("{g} / ({a} + 1)", g.div(a().add(1)?)?),
-        Unary::Sigmoid => ("{g} · {y} · (1 − {y})", g.mul(y())?.mul(one_minus(y())?)?),
-        Unary::Erf => ("{g} · 2/√π · exp(−{a}²)", g.mul(a().square()?.neg()?.exp()?.mul(FRAC_2_SQRT_PI)?)?),
-        Unary::Sin => ("{g} · cos({a})", g.mul(a().cos()?)?),
-        Unary::Cos => ("−{g} · sin({a})", g.mul(a().sin()?.neg()?)?),
-        Unary::Tan => ("{g} · (1 + {y}²)", g.mul(y().square()?.add(1)?)?),
-        Unary::Asin => ("{g} / √(1 − {a}²)", g.mul(one_minus(a().square()?)?.rsqrt()?)?),
-        Unary::Acos => ("−{g} / √(1 − {a}²)", g.mul(one_minus(a().square()?)?.rsqrt()?.neg()?)?),
-        Unary::Atan => ("{g} / (1 + {a}²)", g.div(a().square()?.add(1)?)?),
-        Unary::Sinh => ("{g} · cosh({a})", g.mul(a().cosh()?)?),
-        Unary::Cosh => ("{g} · sinh({a})", g.mul(a().sinh()?)?),
-        Unary::Tanh => ("{g} · (1 − {y}²)", g.mul(one_minus(y().square()?)?)?),
-    })
+    // Each rule reads one saved value: the result `y`, or else the operand `a`.
+    let (formula, rule): (_, for<'a> fn([Term<'a>; 2]) -> Term<'a>) = match op {
+        Unary::Neg => return Ok(("−{g}", site.grad.neg()?)),
+        Unary::Sign | Unary::Floor | Unary::Ceil | Unary::Round | Unary::Trunc | Unary::IsNan | Unary::IsInf => {
+            return Ok(("0", site.zeros(0)));
+        }
+        Unary::Abs => ("{g} · sign({a})", |[g, a]| g * a.sign()),
+        Unary::Relu => ("{g} where {a} > 0", |[g, y]| g.unless(y.le(0.0), 0.0)),
+        Unary::Sqrt => ("{g} / (2 · {y})", |[g, y]| g / (y * 2.0)),
+        Unary::Rsqrt => ("−{g} · {y}³ / 2", |[g, y]| g * (y * y * y * -0.5)),
+        Unary::Exp => ("{g} · {y}", |[g, y]| g * y),
+        Unary::Expm1 => ("{g} · ({y} + 1)", |[g, y]| g * (y + 1.0)),
+        Unary::Log => ("{g} / {a}", |[g, a]| g / a),
+        Unary::Log1p => ("{g} / ({a} + 1)", |[g, a]| g / (a + 1.0)),
+        Unary::Sigmoid => ("{g} · {y} · (1 − {y})", |[g, y]| g * y * (1.0 - y)),
+        Unary::Erf => ("{g} · 2/√π · exp(−{a}²)", |[g, a]| g * ((-(a * a)).exp() * FRAC_2_SQRT_PI)),
+        Unary::Sin => ("{g} · cos({a})", |[g, a]| g * a.cos()),
+        Unary::Cos => ("−{g} · sin({a})", |[g, a]| g * -a.sin()),
+        Unary::Tan => ("{g} · (1 + {y}²)", |[g, y]| g * (1.0 + y * y)),
+        Unary::Asin => ("{g} / √(1 − {a}²)", |[g, a]| g * (1.0 - a * a).rsqrt()),
+        Unary::Acos => ("−{g} / √(1 − {a}²)", |[g, a]| g * -(1.0 - a * a).rsqrt()),
+        Unary::Atan => ("{g} / (1 + {a}²)", |[g, a]| g / (1.0 + a * a)),
+        Unary::Sinh => ("{g} · cosh({a})", |[g, a]| g * a.cosh()),
+        Unary::Cosh => ("{g} · sinh({a})", |[g, a]| g * a.sinh()),
+        Unary::Tanh => ("{g} · (1 − {y}²)", |[g, y]| g * (1.0 - y * y)),
+    };
+    let saved = if site.record.op.needs(0).output { site.output() } else { site.input(0) };
+    Ok((formula, fuse([site.grad, &saved], rule)?))
 }
 
 fn binary(op: Binary, site: &Site, first: bool) -> Result<Derivative> {
     let (g, a, b, y) = (site.grad, || site.input(0), || site.input(1), || site.output());
-    let radius_squared = || a().square()?.add(b().square()?);
-    // The loser of `maximum` or `minimum` gets nothing, and a tie is shared.
-    let unless = |lost: Tensor| Tensor::select_where(&a().eq(b())?, g.mul(0.5)?, g)?.masked_fill(&lost, 0);
+    let of_operands = |rule: for<'a> fn([Term<'a>; 3]) -> Term<'a>| fuse([g, &a(), &b()], rule);
+    // The smaller of two gets nothing from their maximum, and a tie is shared.
+    let if_larger =
+        |a: Tensor, b: Tensor| fuse([g, &a, &b], |[g, a, b]| g.unless(a.eq(b), g * 0.5).unless(a.lt(b), 0.0));
     Ok(match (op, first) {
         (Binary::Add, _) | (Binary::Sub | Binary::Fmod, true) => ("{g}", g.clone()),
         (Binary::Sub, false) => ("−{g}", g.neg()?),
         (Binary::Mul, true) => ("{g} · {b}", g.mul(b())?),
         (Binary::Mul, false) => ("{g} · {a}", g.mul(a())?),
         (Binary::Div, true) => ("{g} / {b}", g.div(b())?),
-        (Binary::Div, false) => ("−{g} · {y} / {b}", g.neg()?.mul(y().div(b())?)?),
-        (Binary::Fmod, false) => ("−{g} · trunc({a} / {b})", g.neg()?.mul(a().div(b())?.trunc()?)?),
-        (Binary::Pow, true) => ("{g} · {b} · {a}^({b} − 1)", power_by_base(site)?),
-        (Binary::Pow, false) => {
-            let is_flat = a().eq(0)?.logical_and(b().ge(0)?)?;
-            ("{g} · {y} · log({a})", g.mul(y().mul(a().log()?)?.masked_fill(&is_flat, 0)?)?)
+        (Binary::Div, false) => ("−{g} · {y} / {b}", fuse([g, &y(), &b()], |[g, y, b]| -g * (y / b))?),
+        (Binary::Fmod, false) => ("−{g} · trunc({a} / {b})", of_operands(|[g, a, b]| -g * (a / b).trunc())?),
+        // Both skip a flat spot at a base of 0, where the general formula gives NaN.
+        (Binary::Pow, true) => {
+            ("{g} · {b} · {a}^({b} − 1)", of_operands(|[g, a, b]| g * (b * a.pow((b - 1.0).unless(b.eq(0.0), 0.0))))?)
         }
-        (Binary::Atan2, true) => ("{g} · {b} / ({a}² + {b}²)", g.mul(b())?.div(radius_squared()?)?),
-        (Binary::Atan2, false) => ("−{g} · {a} / ({a}² + {b}²)", g.mul(a().neg()?)?.div(radius_squared()?)?),
-        (Binary::Max, true) => ("{g} where {a} > {b}", unless(a().lt(b())?)?),
-        (Binary::Max, false) => ("{g} where {b} > {a}", unless(b().lt(a())?)?),
-        (Binary::Min, true) => ("{g} where {a} < {b}", unless(a().gt(b())?)?),
-        (Binary::Min, false) => ("{g} where {b} < {a}", unless(b().gt(a())?)?),
+        (Binary::Pow, false) => (
+            "{g} · {y} · log({a})",
+            fuse([g, &a(), &b(), &y()], |[g, a, b, y]| g * (y * a.log()).unless(a.eq(0.0).and(b.ge(0.0)), 0.0))?,
+        ),
+        (Binary::Atan2, true) => ("{g} · {b} / ({a}² + {b}²)", of_operands(|[g, a, b]| g * b * per_square(a, b))?),
+        (Binary::Atan2, false) => ("−{g} · {a} / ({a}² + {b}²)", of_operands(|[g, a, b]| -g * a * per_square(a, b))?),
+        (Binary::Max, true) => ("{g} where {a} > {b}", if_larger(a(), b())?),
+        (Binary::Max, false) => ("{g} where {b} > {a}", if_larger(b(), a())?),
+        (Binary::Min, true) => ("{g} where {a} < {b}", if_larger(b(), a())?),
+        (Binary::Min, false) => ("{g} where {b} < {a}", if_larger(a(), b())?),
         (Binary::Eq | Binary::Ne | Binary::Lt | Binary::Le, _) => ("0", site.zeros(usize::from(!first))),
     })
 }
 
-/// A power of 0 is flat, even at 0, where the general formula gives NaN.
-fn power_by_base(site: &Site) -> Result<Tensor> {
-    let (g, a, b) = (site.grad, site.input(0), site.input(1));
-    match b.as_constant() {
-        Some(0.0) => Ok(site.zeros(0)),
-        Some(exponent) => g.mul(a.pow(exponent - 1.0)?.mul(exponent)?),
-        None => g.mul(b.mul(a.pow(b.sub(1)?)?)?)?.masked_fill(&b.eq(0)?, 0),
-    }
+/// `1 / (a² + b²)`, and 0 at the origin, where PyTorch gives `atan2` no slope.
+fn per_square<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
+    let square = a * a + b * b;
+    (1.0 / square).unless(square.eq(0.0), 0.0)
 }
 
 fn unview(view: &View, site: &Site) -> Result<Derivative> {
@@ -169,7 +173,7 @@ fn reduce(op: Reduction, dims: &Shape, site: &Site) -> Result<Derivative> {
         Reduction::Sum => ("{g}, for every term", g.expanded(shape)?),
         Reduction::Prod => ("{g} · the product of the other factors", g.mul(other_factors(&site.input(0), dims)?)?),
         Reduction::Max | Reduction::Min => {
-            let winners = site.input(0).eq(site.output().reshaped(&kept)?)?.cast(g.dtype())?;
+            let winners = fuse([&site.input(0), &site.output().reshaped(&kept)?], |[a, y]| a.eq(y).cast(g.dtype()))?;
             let share = g.div(winners.reduce(Reduction::Sum, dims.clone(), true)?)?;
             ("{g}, shared among the elements equal to {y}", share.mul(winners)?)
         }

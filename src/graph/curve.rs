@@ -10,9 +10,11 @@ use super::formula::Term;
 const GELU_SCALE: f64 = 2.0 * FRAC_2_SQRT_PI * FRAC_1_SQRT_2;
 const GELU_CUBIC: f64 = 0.044715;
 
-/// An activation function, with its parameters.
+/// A function of one element, with its parameters.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Curve {
+    Square,
+    Cube,
     Gelu,
     GeluTanh,
     Silu,
@@ -39,6 +41,8 @@ impl Curve {
     /// The function at `x`.
     pub fn value(self, x: Term<'_>) -> Term<'_> {
         match self {
+            Self::Square => x * x,
+            Self::Cube => x * x * x,
             Self::Gelu => x * normal_cdf(x),
             Self::GeluTanh => x * gelu_gate(x),
             Self::Silu => x * x.sigmoid(),
@@ -56,6 +60,8 @@ impl Curve {
     /// The gradient of `x`, given that of the result. Higher derivatives come from differentiating this.
     pub fn gradient<'a>(self, g: Term<'a>, x: Term<'a>) -> Term<'a> {
         match self {
+            Self::Square => g * (x + x),
+            Self::Cube => g * (x * x * 3.0),
             Self::Gelu => g * (normal_cdf(x) + x * (x * x * -0.5).exp() * (GELU_SCALE / 4.0)),
             Self::GeluTanh => {
                 // The gate is flat long before its own slope overflows.
@@ -81,6 +87,8 @@ impl Curve {
     /// [`Self::gradient`] for people to read, as the other derivative rules are written.
     pub fn rule(self) -> &'static str {
         match self {
+            Self::Square => "{g} · 2 · {a}",
+            Self::Cube => "{g} · 3 · {a}²",
             Self::Gelu | Self::GeluTanh => "{g} · (Φ({a}) + {a} · φ({a}))",
             Self::Silu => "{g} · σ({a}) · (1 + {a} · (1 − σ({a})))",
             Self::LogSigmoid => "{g} · σ(−{a})",

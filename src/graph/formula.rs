@@ -159,8 +159,8 @@ macro_rules! functions {
 
 impl<'a> Term<'a> {
     functions! {
-        unary: abs Abs, cos Cos, erf Erf, exp Exp, expm1 Expm1, is_inf IsInf, is_nan IsNan, log Log, log1p Log1p,
-            round Round, sigmoid Sigmoid, sqrt Sqrt, trunc Trunc;
+        unary: abs Abs, cos Cos, cosh Cosh, erf Erf, exp Exp, expm1 Expm1, is_inf IsInf, is_nan IsNan, log Log,
+            log1p Log1p, round Round, rsqrt Rsqrt, sigmoid Sigmoid, sign Sign, sin Sin, sinh Sinh, sqrt Sqrt, trunc Trunc;
         binary: eq Eq, ne Ne, lt Lt, le Le, fmod Fmod, pow Pow, max Max, min Min, or Max, and Min
     }
 

@@ -12,7 +12,7 @@ pub fn name(op: &Op) -> String {
         Op::Unary(op) => return format!("{op:?}"),
         Op::Binary(op) => return format!("{op:?}"),
         Op::Reduce { op, .. } => return format!("{op:?}"),
-        Op::Curve(_) => "activation",
+        Op::Curve(_) => "formula",
         Op::Select => "where",
         Op::Cast(_) | Op::Upload => "to",
         Op::Require(_) => "check",

@@ -4,7 +4,7 @@ use super::declare::{choices, integer};
 use super::operand::{promoted, result_type};
 use super::{Operand, ops};
 use crate::backend::Binary;
-use crate::graph::{Tensor, Term, fuse};
+use crate::graph::{Curve, Op, Tensor, Term, apply, fuse};
 use crate::layout::{DType, Fault, Result, bail, ensure};
 
 /// How `div` rounds its quotient.
@@ -69,8 +69,13 @@ impl Tensor {
         let number = exponent.as_constant().filter(|_| exponent.is_number());
         let is_negative = number.is_some_and(|number| number < 0.0);
         ensure!(dtype.is_float() || !is_negative, Argument, "integers cannot be raised to a negative power");
+        // The common powers have quicker forms, which PyTorch uses too.
         match number {
             Some(2.0) => self.cast(dtype)?.square(),
+            Some(3.0) => apply(Op::Curve(Curve::Cube), &[&self.cast(dtype)?]),
+            Some(0.5) => self.sqrt(),
+            Some(-0.5) => self.rsqrt(),
+            Some(-1.0) => self.reciprocal(),
             _ => self.binary(Binary::Pow, exponent, dtype),
         }
     }

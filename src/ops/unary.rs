@@ -4,7 +4,7 @@ use std::f64::consts::{LN_2, LN_10};
 
 use super::ops;
 use crate::backend::Unary;
-use crate::graph::{Op, Tensor, apply, fuse};
+use crate::graph::{Curve, Op, Tensor, apply, fuse};
 use crate::layout::{DType, Result};
 
 #[ops]
@@ -57,8 +57,7 @@ impl Tensor {
 
     /// The square.
     pub fn square(&self) -> Result<Tensor> {
-        let x = self.cast(self.dtype().max(DType::I32))?;
-        x.mul(&x)
+        apply(Op::Curve(Curve::Square), &[&self.cast(self.dtype().max(DType::I32))?])
     }
 
     /// The square root.

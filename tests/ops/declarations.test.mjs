@@ -11,7 +11,10 @@ test("every op has an entry in a table", () => {
   const tested = new Set(TABLES.flatMap(([, table]) => Object.keys(table).map(opOf)));
   const ops = publicDeclarations().filter(({ module }) => module.startsWith("gradlens::ops::"));
   assert.ok(ops.length > 0);
-  assert.deepEqual(ops.map(({ name }) => name).filter((name) => !tested.has(name)), []);
+  assert.deepEqual(
+    ops.map(({ name }) => name).filter((name) => !tested.has(name)),
+    [],
+  );
 });
 
 test("docs/ops.md is what the declarations give", () => {

@@ -98,7 +98,11 @@ class Call {
   async checkValues(result) {
     const hasFloats = this.inputs.some(({ dtype }) => dtype === "float");
     // Recording a gradient takes other paths through a formula than not recording one.
-    for (const [float, tracked] of [["float32", false], ["float64", false], ["float64", true]].slice(0, hasFloats ? 3 : 1)) {
+    for (const [float, tracked] of [
+      ["float32", false],
+      ["float64", false],
+      ["float64", true],
+    ].slice(0, hasFloats ? 3 : 1)) {
       const tensors = this.tensors(this.inputs, { float, tracked });
       const expected = [result].flat().map((x) => (x?.dtype === "float" ? new Plain(x.shape, x.data, float) : x));
       const actual = await read(this.wrap(this.forward)(...tensors));
@@ -121,7 +125,10 @@ class Call {
         point.map((x, position) => {
           const i = point.slice(0, position).filter(({ dtype }) => dtype === "float").length;
           if (x.dtype !== "float" || !isMoved(i)) return x;
-          return new Plain(x.shape, x.data.map((value, k) => value + sign * STEP * directions[i].data[k]));
+          return new Plain(
+            x.shape,
+            x.data.map((value, k) => value + sign * STEP * directions[i].data[k]),
+          );
         });
       return (measure(await at(first, moved(1))) - measure(await at(first, moved(-1)))) / (2 * STEP);
     };
@@ -129,7 +136,10 @@ class Call {
     const [loss, ...grads] = await at(first, point);
     for (const [i, grad] of grads.entries()) {
       expect(String(grad.shape) === String(floats[i].shape), `${this.label}: gradient ${i} has shape [${grad.shape}]`);
-      const measured = await slope(([loss]) => loss.data[0], (k) => k === i);
+      const measured = await slope(
+        ([loss]) => loss.data[0],
+        (k) => k === i,
+      );
       this.expectSlope(`gradient ${i}`, dot([grad], [directions[i]]), measured, loss.data[0]);
     }
 
@@ -138,7 +148,10 @@ class Call {
       const [, ...grads] = this.gradients(tensors, true);
       return this.gradientsOf(this.gl.addN(grads.map((grad, i) => grad.mul(probeTensors[i]).sum())), tensors, false);
     });
-    const measured = await slope(([, ...grads]) => dot(grads, probes), () => true);
+    const measured = await slope(
+      ([, ...grads]) => dot(grads, probes),
+      () => true,
+    );
     this.expectSlope("second derivative", dot(await at(second, point), directions), measured, dot(grads, probes));
   }
 
@@ -161,7 +174,10 @@ class Call {
   async checkRejected(pattern, device = "cpu") {
     const tensors = this.tensors(this.inputs, { device });
     const attempt = async () => read(this.wrap(this.forward)(...tensors));
-    const error = await attempt().then(() => undefined, (thrown) => thrown);
+    const error = await attempt().then(
+      () => undefined,
+      (thrown) => thrown,
+    );
     expect(error instanceof this.gl.TensorError, `${this.label}: expected a TensorError, got ${error}`);
     expect(pattern.test(error.message), `${this.label}: "${error.message}" does not match ${pattern}`);
   }

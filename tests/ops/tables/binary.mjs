@@ -35,7 +35,12 @@ const rounded = (roundingMode, known) => ({
 });
 const logical = (f) => ({
   ...binary(f, "bool"),
-  args: (d) => broadcasting(d, (shape) => d.bool(shape), (shape) => d.int(shape, -1, 1)),
+  args: (d) =>
+    broadcasting(
+      d,
+      (shape) => d.bool(shape),
+      (shape) => d.int(shape, -1, 1),
+    ),
 });
 
 export default {
@@ -52,7 +57,12 @@ export default {
   mul: binary((a, b) => a * b),
   div: {
     ...binary((a, b) => a / b),
-    args: (d) => broadcasting(d, (shape) => d.numbers(shape), (shape) => d.float(shape, 0.5, 3)),
+    args: (d) =>
+      broadcasting(
+        d,
+        (shape) => d.numbers(shape),
+        (shape) => d.float(shape, 0.5, 3),
+      ),
     twin: elementwise((a, b) => a / b, "float"),
   },
   "div towards zero": rounded("trunc"),
@@ -60,7 +70,12 @@ export default {
   remainder: { ...binary((a, b) => a - b * Math.floor(a / b)), args: division },
   pow: {
     ...binary((a, b) => a ** b),
-    args: (d) => broadcasting(d, (shape) => d.float(shape, 0.3, 3), (shape) => d.float(shape)),
+    args: (d) =>
+      broadcasting(
+        d,
+        (shape) => d.float(shape, 0.3, 3),
+        (shape) => d.float(shape),
+      ),
     known: [[[plain([2, -3], "int32"), 3], plain([8, -27], "int32")]],
   },
   "pow by a number": {
@@ -113,12 +128,25 @@ export default {
   },
 
   where: {
-    args: (d) => broadcasting(d, (shape) => d.bool(shape), (shape) => d.float(shape), (shape) => d.numbers(shape)),
+    args: (d) =>
+      broadcasting(
+        d,
+        (shape) => d.bool(shape),
+        (shape) => d.float(shape),
+        (shape) => d.numbers(shape),
+      ),
     twin: elementwise((condition, a, b) => (condition ? a : b), "float"),
     rejects: [[plain([1]), 1, 2], /condition to be bool/],
   },
   maskedFill: {
-    args: (d) => [...broadcasting(d, (shape) => d.numbers(shape), (shape) => d.bool(shape)), 7],
+    args: (d) => [
+      ...broadcasting(
+        d,
+        (shape) => d.numbers(shape),
+        (shape) => d.bool(shape),
+      ),
+      7,
+    ],
     twin: elementwise((x, mask, value) => (mask ? value : x)),
     rejects: [[plain([1], "int32"), plain([true], "bool"), -Infinity], /does not fit in int32/],
   },

@@ -45,7 +45,10 @@ export default {
   arange: {
     args: (d) => d.pick([d.integer(-4, 0), d.integer(0, 9), d.pick(1, 3, 0.25)], [d.integer(0, 9), -1, -2]),
     twin: (start, end, step) =>
-      plain(range(Math.ceil((end - start) / step)).map((i) => start + i * step), step % 1 ? "float32" : "int32"),
+      plain(
+        range(Math.ceil((end - start) / step)).map((i) => start + i * step),
+        step % 1 ? "float32" : "int32",
+      ),
     known: [
       [[3], plain([0, 1, 2], "int32")],
       [[1, 3, { dtype: "float64" }], plain([1, 2], "float64")],
@@ -59,7 +62,11 @@ export default {
   },
   logspace: {
     args: (d) => [d.uniform(-3, 3), d.uniform(-3, 3), d.integer(0, 9), { base: d.pick(undefined, 2) }],
-    twin: (start, end, steps, { base = 10 }) => plain(spaced(start, end, steps).map((x) => base ** x), "float32"),
+    twin: (start, end, steps, { base = 10 }) =>
+      plain(
+        spaced(start, end, steps).map((x) => base ** x),
+        "float32",
+      ),
     rejects: [[0, 1], /`steps` must be/],
   },
 

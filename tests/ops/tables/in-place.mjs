@@ -36,9 +36,22 @@ export default {
   mul_: updating("mul_", (a, b) => a * b),
   div_: { ...updating("div_", (a, b) => a / b), rejects: [[plain([4], "int32"), 2], /float32 result to int32/] },
   clamp_: updating("clamp_", Math.max),
-  copy_: updating("copy_", (_, b) => b, (d, shape) => d.numbers(shape)),
-  fill_: updating("fill_", (_, b) => b, (d) => d.pick(2.5, d.float([])), [TOO_LARGE[0], /use `copy_`/]),
-  zero_: writing("zero_", { args: (d) => [d.numbers()], twin: elementwise(() => 0), rejects: [[plain([1]), 1], /takes 1/] }),
+  copy_: updating(
+    "copy_",
+    (_, b) => b,
+    (d, shape) => d.numbers(shape),
+  ),
+  fill_: updating(
+    "fill_",
+    (_, b) => b,
+    (d) => d.pick(2.5, d.float([])),
+    [TOO_LARGE[0], /use `copy_`/],
+  ),
+  zero_: writing("zero_", {
+    args: (d) => [d.numbers()],
+    twin: elementwise(() => 0),
+    rejects: [[plain([1]), 1], /takes 1/],
+  }),
   maskedFill_: writing("maskedFill_", {
     args: (d) => [d.float([2, 3]), d.bool(d.within([2, 3])), -1],
     twin: elementwise((x, mask, value) => (mask ? value : x)),

@@ -3,7 +3,10 @@
 import { build, count, indices, Plain, plain, range } from "../plain.mjs";
 import { moved, withTensor } from "./shape.mjs";
 
-const MATRIX = plain([[1, 2, 3], [4, 5, 6]]);
+const MATRIX = plain([
+  [1, 2, 3],
+  [4, 5, 6],
+]);
 const FULL = { rank: 1, least: 1 };
 const OUT_OF_RANGE = /out of range/;
 const ints = (nested) => plain(nested, "int32");
@@ -27,7 +30,11 @@ function positions(size, entry = []) {
 
 function sliced(x, ...index) {
   const taken = x.shape.map((size, dim) => positions(size, index[dim]));
-  const part = moved(x, taken.map(({ length }) => length), (at) => at.map((i, dim) => taken[dim][i]));
+  const part = moved(
+    x,
+    taken.map(({ length }) => length),
+    (at) => at.map((i, dim) => taken[dim][i]),
+  );
   return part.reshaped(part.shape.filter((_, dim) => typeof index[dim] !== "number"));
 }
 
@@ -56,7 +63,15 @@ export const setSlice = {
     for (const at of indices(places.shape)) result.data[places.at(at)] = value.at(at);
     return result;
   },
-  known: [[[MATRIX, 0, [], -1], plain([[1, 2, 0], [4, 5, 0]])]],
+  known: [
+    [
+      [MATRIX, 0, [], -1],
+      plain([
+        [1, 2, 0],
+        [4, 5, 0],
+      ]),
+    ],
+  ],
   rejects: [[MATRIX, plain([1, 2]), 0], /does not broadcast to \[3\]/],
 };
 
@@ -101,11 +116,16 @@ export default {
       const size = dim === undefined ? count(x.shape) : x.shape.at(dim);
       return [d.int(d.shape({ maxRank: 2 }), -size, size - 1), { dim }];
     }, FULL),
-    twin: (x, index, { dim }) => (dim === undefined ? taken(x.reshaped([x.data.length]), 0, index) : taken(x, dim, index)),
+    twin: (x, index, { dim }) =>
+      dim === undefined ? taken(x.reshaped([x.data.length]), 0, index) : taken(x, dim, index),
     rejects: [[MATRIX, [-7]], OUT_OF_RANGE],
   },
   embedding: {
-    args: (d) => [d.int(d.shape({ maxRank: 2 }), 0, 3), d.float([5, d.integer(1, 6)]), { paddingIdx: d.pick(null, -1) }],
+    args: (d) => [
+      d.int(d.shape({ maxRank: 2 }), 0, 3),
+      d.float([5, d.integer(1, 6)]),
+      { paddingIdx: d.pick(null, -1) },
+    ],
     twin: (index, weight) => taken(weight, 0, index),
     rejects: [[plain([0]), MATRIX], /index to be int32/],
   },
@@ -116,7 +136,15 @@ export default {
   },
   "oneHot without numClasses": {
     args: (d) => [d.int(d.shape(FULL), 0, 3)],
-    known: [[[ints([2, 0])], ints([[0, 0, 1], [1, 0, 0]])]],
+    known: [
+      [
+        [ints([2, 0])],
+        ints([
+          [0, 0, 1],
+          [1, 0, 0],
+        ]),
+      ],
+    ],
     rejects: [[ints([-2])], OUT_OF_RANGE],
     reads: true,
   },

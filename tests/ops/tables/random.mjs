@@ -14,7 +14,11 @@ const drawing = (op, { args, shapeOf, holds, rejects }) => ({
 const inUnitRange = (draws) => draws.ge(0).logicalAnd(draws.lt(1));
 const isModest = (draws) => draws.abs().lt(6);
 const NOT_FOR_INT = [[plain([1], "int32")], /expected float32 or float64/];
-const ofShape = { args: (d) => [d.shape()], shapeOf: (shape) => shape, rejects: [[[2], { dtype: "int32" }], NOT_FOR_INT[1]] };
+const ofShape = {
+  args: (d) => [d.shape()],
+  shapeOf: (shape) => shape,
+  rejects: [[[2], { dtype: "int32" }], NOT_FOR_INT[1]],
+};
 const ofTensor = { args: (d) => [d.float()], shapeOf: (x) => x.shape, rejects: NOT_FOR_INT };
 
 export default {

@@ -92,7 +92,16 @@ export default {
     },
     twin: (x, dim, options) => reduction(logsumexp)(x, { dim, ...options }),
     known: [
-      [[plain([[1000, 1000], [-Infinity, -Infinity]]), 1], plain([1000 + Math.LN2, -Infinity])],
+      [
+        [
+          plain([
+            [1000, 1000],
+            [-Infinity, -Infinity],
+          ]),
+          1,
+        ],
+        plain([1000 + Math.LN2, -Infinity]),
+      ],
       [[plain([[], []]), 1], plain([-Infinity, -Infinity])],
     ],
     rejects: [[plain([1, 2])], /`dim` must be/],

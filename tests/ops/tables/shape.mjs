@@ -2,14 +2,19 @@
 
 import { alongDim, broadcast, build, count, plain, range, total } from "../plain.mjs";
 
-const MATRIX = plain([[1, 2, 3], [4, 5, 6]]);
+const MATRIX = plain([
+  [1, 2, 3],
+  [4, 5, 6],
+]);
 const BAD_DIM = /dim from -2 to 1, got 2/;
 
 /** Draws a tensor of at least one dim, and then the rest of the arguments. */
-export const withTensor = (rest, shape = { rank: 1 }) => (d) => {
-  const x = d.numbers(d.shape(shape));
-  return [x, ...rest(d, x)];
-};
+export const withTensor =
+  (rest, shape = { rank: 1 }) =>
+  (d) => {
+    const x = d.numbers(d.shape(shape));
+    return [x, ...rest(d, x)];
+  };
 
 /** A tensor of `shape` whose element at each index is that of `x` at `source(index)`. */
 export const moved = (x, shape, source) => build(shape, (index) => x.at(source(index)), x.dtype);
@@ -22,7 +27,11 @@ const evenly = (length, size) => range(Math.ceil(length / size)).map((i) => Math
 
 function permuted(x, dims) {
   const order = dims.map((dim) => x.dim(dim));
-  return moved(x, order.map((dim) => x.shape[dim]), (index) => range(x.ndim).map((dim) => index[order.indexOf(dim)]));
+  return moved(
+    x,
+    order.map((dim) => x.shape[dim]),
+    (index) => range(x.ndim).map((dim) => index[order.indexOf(dim)]),
+  );
 }
 
 function joined(parts, dim) {
@@ -66,7 +75,9 @@ const padding = (mode, least, outside) => ({
     range(pads.length / 2).reduce((y, k) => {
       const [before, after] = pads.slice(2 * k);
       const length = y.shape.at(-1 - k) + before + after;
-      return alongDim(y, -1 - k, (row) => range(length).map((i) => row[i - before] ?? outside(row, i - before)), { length });
+      return alongDim(y, -1 - k, (row) => range(length).map((i) => row[i - before] ?? outside(row, i - before)), {
+        length,
+      });
     }, x),
   rejects: [[MATRIX, [1, 1, 1], { mode }], /two pads per dim/],
 });
@@ -189,13 +200,22 @@ export default {
       const shape = d.shape();
       return [range(d.integer(1, 3)).map(() => d.float(shape)), d.integer(0, shape.length)];
     },
-    twin: (parts, dim) => joined(parts.map((x) => x.reshaped(x.shape.toSpliced(dim, 0, 1))), dim),
+    twin: (parts, dim) =>
+      joined(
+        parts.map((x) => x.reshaped(x.shape.toSpliced(dim, 0, 1))),
+        dim,
+      ),
     rejects: [[[MATRIX, plain([[1, 2, 3]])]], /must be equal/],
   },
   split: {
     args: withTensor((d, x) => [d.integer(1, 3), { dim: d.dim(x) }], { rank: 1, least: 1 }),
     twin: (x, size, { dim }) => cut(x, evenly(x.shape.at(dim), size), dim),
-    known: [[[plain([1, 2, 3]), [1, 0, 2]], [plain([1]), plain([]), plain([2, 3])]]],
+    known: [
+      [
+        [plain([1, 2, 3]), [1, 0, 2]],
+        [plain([1]), plain([]), plain([2, 3])],
+      ],
+    ],
     rejects: [[MATRIX, [1]], /add up to 1/],
   },
   chunk: {
@@ -221,12 +241,17 @@ export default {
   },
   repeatInterleave: {
     args: withTensor((d, x) => [d.integer(0, 3), { dim: d.dim(x) }]),
-    twin: (x, n, { dim }) => alongDim(x, dim, (row) => row.flatMap((v) => Array(n).fill(v)), { length: n * x.shape.at(dim) }),
+    twin: (x, n, { dim }) =>
+      alongDim(x, dim, (row) => row.flatMap((v) => Array(n).fill(v)), { length: n * x.shape.at(dim) }),
     rejects: [[MATRIX, -1], /cannot be negative/],
   },
   "repeatInterleave by a tensor": {
     args: withTensor((d, x) => [d.int([count(x.shape)], 0, 3)]),
-    twin: (x, counts) => plain(x.data.flatMap((value, i) => Array(counts.data[i]).fill(value)), x.dtype),
+    twin: (x, counts) =>
+      plain(
+        x.data.flatMap((value, i) => Array(counts.data[i]).fill(value)),
+        x.dtype,
+      ),
     rejects: [[MATRIX, [1, 2]], /1 or 6 repeats/],
     reads: true,
   },
@@ -238,8 +263,19 @@ export default {
   roll: {
     args: withTensor((d, x) => [[d.integer(-9, 9), d.integer(-9, 9)], { dims: [d.dim(x), d.dim(x)] }]),
     twin: (x, shifts, { dims }) =>
-      dims.reduce((y, dim, k) => alongDim(y, dim, (row) => row.map((_, i) => row[modulo(i - shifts[k], row.length)])), x),
-    known: [[[MATRIX, 1], plain([[6, 1, 2], [3, 4, 5]])]],
+      dims.reduce(
+        (y, dim, k) => alongDim(y, dim, (row) => row.map((_, i) => row[modulo(i - shifts[k], row.length)])),
+        x,
+      ),
+    known: [
+      [
+        [MATRIX, 1],
+        plain([
+          [6, 1, 2],
+          [3, 4, 5],
+        ]),
+      ],
+    ],
     rejects: [[MATRIX, [1, 1]], /expected 1 shifts/],
   },
   pad: padding("constant", -1, () => 9),

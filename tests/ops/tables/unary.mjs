@@ -81,14 +81,20 @@ export default {
   relu: keepingIntegers((x) => Math.max(x, 0)),
   relu6: { ...bare((x) => clamp(x, 0, 6)), rejects: NOT_FOR_BOOL },
   hardtanh: {
-    ...activation((x, { minVal = -1 }) => clamp(x, minVal, 1), (d) => d.pick({}, { minVal: -3 })),
+    ...activation(
+      (x, { minVal = -1 }) => clamp(x, minVal, 1),
+      (d) => d.pick({}, { minVal: -3 }),
+    ),
     rejects: [[plain([1]), 2, 1], /at most `maxVal`/],
   },
   leakyRelu: activation(
     (x, { negativeSlope = 0.01 }) => (x > 0 ? x : x * negativeSlope),
     (d) => d.pick({}, { negativeSlope: -0.3 }),
   ),
-  elu: activation((x, { alpha = 1 }) => (x > 0 ? x : alpha * Math.expm1(x)), (d) => d.pick({}, { alpha: 0.4 })),
+  elu: activation(
+    (x, { alpha = 1 }) => (x > 0 ? x : alpha * Math.expm1(x)),
+    (d) => d.pick({}, { alpha: 0.4 }),
+  ),
   gelu: activation((x) => (x * (1 + erf(x / Math.SQRT2))) / 2),
   "gelu by tanh": activation(
     (x) => (x * (1 + Math.tanh(Math.sqrt(2 / Math.PI) * (x + 0.044715 * x ** 3)))) / 2,
