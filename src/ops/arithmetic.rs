@@ -46,9 +46,11 @@ impl Tensor {
         match (a.dtype().is_float(), rounding) {
             (true, Rounding::Trunc) => fuse([&a, &b], |[a, b]| (a / b).trunc()),
             // Flooring a rounded quotient would make 1 / 0.1 come to 10, which is more than fits.
-            (true, Rounding::Floor) => {
-                fuse([&a, &b], |[a, b]| ((a - floored_remainder(a, b)) / b).unless(b.eq(0.0), a / b).round())
-            }
+            (true, Rounding::Floor) => fuse([&a, &b], |[a, b]| {
+                let remainder = a.fmod(b);
+                let quotient = (a - remainder) / b;
+                quotient.unless(opposes(remainder, b), quotient - 1.0).unless(b.eq(0.0), a / b).round()
+            }),
             (false, Rounding::Trunc) => fuse([&a, &b], |[a, b]| a / nonzero(b)),
             (false, Rounding::Floor) => {
                 fuse([&a, &b], |[a, b]| a / nonzero(b) - opposes(a.fmod(b), b).cast(DType::I32))
@@ -60,7 +62,10 @@ impl Tensor {
     pub fn remainder(&self, other: impl Operand) -> Result<Tensor> {
         let [a, b] = promoted([self, other], DType::I32)?;
         let is_float = a.dtype().is_float();
-        fuse([&a, &b], |[a, b]| floored_remainder(a, if is_float { b } else { nonzero(b) }))
+        fuse([&a, &b], |[a, b]| {
+            let truncated = a.fmod(if is_float { b } else { nonzero(b) });
+            truncated.unless(opposes(truncated, b), truncated + b)
+        })
     }
 
     /// `input` to the power `exponent`.
@@ -119,11 +124,6 @@ impl Tensor {
         let [a, b] = promoted([self, other], DType::I32)?;
         fuse([&a, &b], |[a, b]| a.binary(op, b * alpha).cast(dtype))
     }
-}
-
-fn floored_remainder<'a>(a: Term<'a>, b: Term<'a>) -> Term<'a> {
-    let truncated = a.fmod(b);
-    truncated.unless(opposes(truncated, b), truncated + b)
 }
 
 /// Whether a remainder is nonzero and of the other sign than its divisor.

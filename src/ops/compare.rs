@@ -112,15 +112,16 @@ impl Tensor {
         if let (Some(min), Some(max)) = (number(min, f64::NEG_INFINITY), number(max, f64::INFINITY)) {
             return x.clamp_between(min, max);
         }
-        // At a bound, `input` gets all of the gradient, which `maximum` and `minimum` alone would share.
-        fuse([&x, &low, &high], |[mut x, low, high]| {
-            if min.is_some() {
-                x = x.only_if(x.ge(low), x.max(low));
-            }
-            if max.is_some() {
-                x = x.only_if(x.le(high), x.min(high));
-            }
-            x
+        let low = if min.is_some() { low } else { x.constant_like(f64::NEG_INFINITY) };
+        let high = if max.is_some() { high } else { x.constant_like(f64::INFINITY) };
+        let value = fuse([&x.detached(), &low.detached(), &high.detached()], |[x, low, high]| x.max(low).min(high))?;
+        if ![&x, &low, &high].into_iter().any(Tensor::requires_grad) {
+            return Ok(value);
+        }
+        // The same value, taken from the operand that PyTorch gives the gradient to. No tie shares it.
+        fuse([&value, &x, &low, &high], |[value, x, low, high]| {
+            let value = value.unless(x.lt(low).and(low.lt(high)), low).unless(x.gt(high).or(high.lt(low)), high);
+            value.unless(x.ge(low).and(x.le(high)), x)
         })
     }
 

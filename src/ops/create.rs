@@ -106,8 +106,9 @@ impl Tensor {
     ) -> Result<Tensor> {
         let (start, end) = end.map_or((0.0, start), |end| (start, end));
         let len = ((end - start) / step).ceil();
-        let leads_there = step.is_finite() && (end - start) * step.signum() >= 0.0 && len <= MAX_ELEMENTS as f64;
-        ensure!(leads_there && len >= 0.0, Argument, "steps of {step} do not lead from {start} to {end} in a tensor");
+        let leads_there = step.is_finite() && (end - start) * step.signum() >= 0.0 && len.is_finite();
+        ensure!(leads_there, Argument, "steps of {step} do not lead from {start} to {end}");
+        ensure!(len <= MAX_ELEMENTS as f64, Shape, "a tensor has at most {MAX_ELEMENTS} elements, got {len}");
         let is_whole = [start, end, step].into_iter().all(|number| integer(number).is_some());
         let dtype = dtype.unwrap_or(if is_whole && !requires_grad { DType::I32 } else { DType::F32 });
         ensure!(dtype != DType::Bool, DType, "expected a dtype of numbers, got bool");

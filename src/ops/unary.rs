@@ -21,7 +21,7 @@ impl Tensor {
 
     /// -1, 0 or 1.
     pub fn sign(&self) -> Result<Tensor> {
-        self.signed(Unary::Sign)
+        if self.dtype() == DType::Bool { self.copy() } else { self.signed(Unary::Sign) }
     }
 
     /// Rounds down.

@@ -8,7 +8,8 @@ import { opOf } from "./runner.mjs";
 import { TABLES } from "./suite.mjs";
 
 test("every op has an entry in a table", () => {
-  const tested = new Set(TABLES.flatMap(([, table]) => Object.keys(table).map(opOf)));
+  const entries = TABLES.flatMap(([, table]) => Object.entries(table));
+  const tested = new Set(entries.filter(([, { args }]) => args).map(([name]) => opOf(name)));
   const ops = publicDeclarations().filter(({ module }) => module.startsWith("gradlens::ops::"));
   assert.ok(ops.length > 0);
   assert.deepEqual(

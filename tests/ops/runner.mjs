@@ -6,10 +6,13 @@
 //   twin(...args)    what the call should give: a `Plain`, a list of them, or a plain value.
 //   known            calls with their results, as `[args, result]`. An entry needs a `twin` or these.
 //   rejects          `[args, pattern]`: a call that must throw a `TensorError` whose message matches.
-//   call(gl, ...args)    makes the call, if `gl[op](...args)` is not it.
+//   call(gl, ...a)   makes the call, if `gl[op](...a)` is not it.
 //   gradient: false  float results have no derivative to check.
 //   reads: true      the op reads values, so it runs on the CPU and unwrapped only.
+//   cpuOnly: true    the result rests on NaN or float64, which WebGPU does not have.
 //   tolerance        a factor on the tolerances, for an op whose result is ill-conditioned.
+//
+// An entry with no `args` is a scenario: just its `known` calls and its rejected one, in float32 on each device.
 
 import { Draw, mapPlain } from "./draw.mjs";
 import { Plain, range, total } from "./plain.mjs";
@@ -25,23 +28,31 @@ export const opOf = (name) => name.split(" ")[0];
  * `wrap` is applied to each function from tensors to tensors before it is called, as `gl.compile` can be.
  */
 export async function checkEntry(gl, name, entry, { wrap, trials = TRIALS } = {}) {
-  expect(entry.args && entry.rejects && (entry.twin || entry.known), "an entry needs args, rejects, and twin or known");
+  const isComplete = entry.args ? entry.rejects && (entry.twin || entry.known) : entry.known || entry.rejects;
+  expect(isComplete, "an entry with args needs rejects, and twin or known");
   for (const [args, result] of entry.known ?? []) {
     await new Call(gl, name, entry, { wrap, args }).checkValues(result);
   }
-  for (const trial of range(trials)) {
+  for (const trial of range(entry.args ? trials : 0)) {
     const call = new Call(gl, name, entry, { wrap, trial });
     if (entry.twin) await call.checkValues(entry.twin(...call.args));
     await call.checkDerivatives();
   }
-  await new Call(gl, name, entry, { wrap, args: entry.rejects[0] }).checkRejected(entry.rejects[1]);
+  if (entry.rejects) await new Call(gl, name, entry, { wrap, args: entry.rejects[0] }).checkRejected("cpu");
 }
 
 /** Checks that the GPU gives the CPU's values and gradients. Each trial may compile shaders, so there are few. */
 export async function checkOnGpu(gl, name, entry, { wrap, trials = 2 } = {}) {
-  if (entry.reads) return;
-  for (const trial of range(trials)) await new Call(gl, name, entry, { wrap, trial }).compareDevices();
-  await new Call(gl, name, entry, { wrap, args: entry.rejects[0] }).checkRejected(entry.rejects[1], "webgpu");
+  if (entry.reads || entry.cpuOnly) return;
+  if (entry.args) {
+    for (const trial of range(trials)) await new Call(gl, name, entry, { wrap, trial }).compareDevices();
+  } else {
+    await gl.init({ device: "webgpu" });
+    for (const [args, result] of entry.known ?? []) {
+      await new Call(gl, name, entry, { wrap, args }).checkVariant(result, { device: "webgpu" });
+    }
+  }
+  if (entry.rejects) await new Call(gl, name, entry, { wrap, args: entry.rejects[0] }).checkRejected("webgpu");
 }
 
 /** One call of an op, as a function of the tensors among its arguments. */
@@ -90,40 +101,39 @@ class Call {
 
   /** The inputs followed by weights for the float results, or nothing if there is no derivative. */
   point() {
-    if (this.entry.gradient === false || !this.inputs.some(({ dtype }) => dtype === "float")) return undefined;
+    if (this.entry.gradient === false || !this.inputs.some(isFloat)) return undefined;
     const outputs = this.forward(...this.tensors(this.inputs, { float: "float64" })).filter(isFloat);
     return outputs.length ? [...this.inputs, ...outputs.map(({ shape }) => this.draw.float(shape))] : undefined;
   }
 
   async checkValues(result) {
-    const hasFloats = this.inputs.some(({ dtype }) => dtype === "float");
+    await this.checkVariant(result, {});
+    if (!this.entry.args || !this.inputs.some(isFloat)) return;
     // Recording a gradient takes other paths through a formula than not recording one.
-    for (const [float, tracked] of [
-      ["float32", false],
-      ["float64", false],
-      ["float64", true],
-    ].slice(0, hasFloats ? 3 : 1)) {
-      const tensors = this.tensors(this.inputs, { float, tracked });
-      const expected = [result].flat().map((x) => (x?.dtype === "float" ? new Plain(x.shape, x.data, float) : x));
-      const actual = await read(this.wrap(this.forward)(...tensors));
-      this.expectClose(`${float} result`, actual, expected, TOLERANCE[float]);
-      const unchanged = this.inputs.map((x, i) => new Plain(x.shape, x.data, tensors[i].dtype));
-      this.expectClose("input afterwards", await read(tensors), unchanged, float === "float32" ? 1e-7 : 0);
-    }
+    for (const tracked of [false, true]) await this.checkVariant(result, { float: "float64", tracked });
+  }
+
+  async checkVariant(result, { float = "float32", device = "cpu", tracked = false }) {
+    const tensors = this.tensors(this.inputs, { float, device, tracked });
+    const before = await read(tensors);
+    const expected = [result].flat().map((x) => (x?.dtype === "float" ? new Plain(x.shape, x.data, float) : x));
+    const actual = await read(this.wrap(this.forward)(...tensors));
+    this.expectClose(`${float} result`, actual, expected, TOLERANCE[device === "cpu" ? float : "devices"]);
+    this.expectClose("input afterwards", await read(tensors), before, 0);
   }
 
   /** Compares each gradient with central differences along a random direction, and then a Hessian-vector product. */
   async checkDerivatives() {
     const point = this.point();
     if (!point) return;
-    const floats = point.filter(({ dtype }) => dtype === "float");
+    const floats = point.filter(isFloat);
     const [directions, probes] = range(2).map(() => floats.map(({ shape }) => this.draw.float(shape, -1, 1)));
     const first = this.wrap((...tensors) => this.gradients(tensors, false));
     const at = (fn, values) => read(fn(...this.tensors(values, { float: "float64", tracked: true })));
     const slope = async (measure, isMoved) => {
       const moved = (sign) =>
         point.map((x, position) => {
-          const i = point.slice(0, position).filter(({ dtype }) => dtype === "float").length;
+          const i = point.slice(0, position).filter(isFloat).length;
           if (x.dtype !== "float" || !isMoved(i)) return x;
           return new Plain(
             x.shape,
@@ -171,7 +181,8 @@ class Call {
     this.expectClose("GPU result or gradient", results.webgpu, results.cpu, TOLERANCE.devices);
   }
 
-  async checkRejected(pattern, device = "cpu") {
+  async checkRejected(device) {
+    const [, pattern] = this.entry.rejects;
     const tensors = this.tensors(this.inputs, { device });
     const attempt = async () => read(this.wrap(this.forward)(...tensors));
     const error = await attempt().then(

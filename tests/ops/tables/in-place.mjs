@@ -1,4 +1,4 @@
-// In-place ops, each on a copy of its first operand. `in-place.test.mjs` checks what aliases and gradients see.
+// In-place ops, each on a copy of its first operand. `aliases.mjs` checks what aliases and gradients see.
 
 import { build, elementwise, plain } from "../plain.mjs";
 import { setSlice } from "./index.mjs";
