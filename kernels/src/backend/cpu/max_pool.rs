@@ -3,7 +3,7 @@
 use std::ops::{AddAssign, Range};
 
 use super::operand::Operand;
-use super::simd::{LANES, Vector, f32x4, f64x4, i32x4, vector_starts};
+use super::simd::{LANES, Vector, every_other, f32x4, f64x4, i32x4, vector_starts};
 use super::{map, parallel};
 use crate::backend::Array;
 use crate::layout::{DType, Element, Fault, Result, Window};
@@ -179,17 +179,6 @@ impl Pool<'_> {
             }
         }
     }
-}
-
-/// Elements 0, 2, 4 and 6 from `source`, without touching element 7.
-#[inline(always)]
-unsafe fn every_other(source: *const f32) -> f32x4 {
-    // SAFETY: the caller has seven elements there.
-    let (low, high) = unsafe { (f32x4::load(source), f32x4::load(source.add(3))) };
-    #[cfg(target_feature = "simd128")]
-    return bytemuck::cast(std::arch::wasm32::i32x4_shuffle::<0, 2, 5, 7>(bytemuck::cast(low), bytemuck::cast(high)));
-    #[cfg(not(target_feature = "simd128"))]
-    f32x4::from_lanes([low.lanes()[0], low.lanes()[2], high.lanes()[1], high.lanes()[3]])
 }
 
 /// Runs [`Kernel::MaxUnpool`](crate::backend::Kernel::MaxUnpool).

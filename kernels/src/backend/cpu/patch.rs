@@ -1,6 +1,6 @@
 //! Rectangles of strided elements, and copies between them.
 
-use super::simd::{LANES, Vector, i32x4, vector_starts};
+use super::simd::{LANES, Vector, every_other, f32x4, i32x4, vector_starts};
 use crate::layout::DType;
 
 /// A rectangle of elements, whose type and size (rows, then columns) are known from elsewhere.
@@ -24,41 +24,36 @@ impl Patch {
         self.start.cast::<T>().wrapping_offset(row as isize * self.steps[0] + column as isize * self.steps[1])
     }
 
-    /// The same elements with rows and columns exchanged.
-    pub fn transposed(self) -> Self {
-        Self { start: self.start, steps: [self.steps[1], self.steps[0]] }
-    }
-
     /// Copies a rectangle of `size`.
     ///
     /// # Safety
     /// `self` is readable and `target` writable at that size. An element of both has the same place in both.
-    pub unsafe fn copy_to(self, target: Self, [rows, columns]: [usize; 2], dtype: DType) {
-        // SAFETY: the caller's promise. Each helper stays within the rectangle.
+    pub unsafe fn copy_to(self, target: Self, size: [usize; 2], dtype: DType) {
+        let [mut down, mut across] = self.lines(target, size);
+        // SAFETY: the caller's promise. Every vector lies within the rectangle.
         unsafe {
             if dtype == DType::F64 {
-                return copy_elements::<u64>(self, target, rows, columns);
+                return copy_elements::<u64>((self.start.cast(), target.start.cast()), down, across);
             }
-            let (source, target, rows, columns) = match target.steps {
-                [1, across] if across != 1 || columns == 1 => (self.transposed(), target.transposed(), columns, rows),
-                _ => (self, target, rows, columns),
-            };
-            match source.steps {
-                _ if target.steps[1] != 1 || columns < LANES => copy_elements::<u32>(source, target, rows, columns),
-                [_, 1] => write_rows(target, rows, columns, |row| {
-                    let from = source.at::<i32>(row, 0);
-                    move |column| i32x4::load(from.add(column))
-                }),
-                [_, 0] => write_rows(target, rows, columns, |row| {
-                    let value = i32x4::splat(*source.at(row, 0));
-                    move |_| value
-                }),
-                [1, _] if rows >= LANES => transpose(source, target, rows, columns),
-                [_, step] => {
-                    write_rows(target, rows, columns, |row| move |column| i32x4::gather(source.at(row, column), step))
-                }
+            if down.to_step == 1 && (across.to_step != 1 || across.len == 1) {
+                (down, across) = (across, down);
+            }
+            let start: Cursor<f32> = (self.start.cast(), target.start.cast());
+            match across.from_step {
+                _ if across.to_step != 1 || across.len < LANES => copy_elements(start, down, across),
+                1 => copy_rows(start, down, [across.len, 1], |from| f32x4::load(from)),
+                0 => copy_rows(start, down, [across.len, 0], |from| f32x4::splat(*from)),
+                _ if down.from_step == 1 && down.len >= LANES => transpose(start, down, across),
+                2 => copy_rows(start, down, [across.len, 2], |from| every_other(from)),
+                step => copy_rows(start, down, [across.len, step as usize], |from| f32x4::gather(from, step)),
             }
         }
+    }
+
+    /// The two dims of a copy to `target`.
+    #[inline(always)]
+    fn lines(self, target: Self, size: [usize; 2]) -> [Line; 2] {
+        [0, 1].map(|dim| Line { len: size[dim], from_step: self.steps[dim], to_step: target.steps[dim] })
     }
 
     /// Writes the `int32` positions of a rectangle that starts at `position`.
@@ -72,7 +67,12 @@ impl Patch {
         unsafe {
             if self.steps[1] == 1 && columns >= LANES {
                 let ramp = i32x4::from_lanes([0, 1, 2, 3]) * i32x4::splat(across as i32);
-                return write_rows(self, rows, columns, |row| move |column| ramp + i32x4::splat(value(row, column)));
+                for row in 0..rows {
+                    for column in vector_starts(columns) {
+                        (ramp + i32x4::splat(value(row, column))).store(self.at(row, column));
+                    }
+                }
+                return;
             }
             for row in 0..rows {
                 for column in 0..columns {
@@ -83,52 +83,73 @@ impl Patch {
     }
 }
 
-unsafe fn copy_elements<T: Copy>(mut source: Patch, mut target: Patch, mut rows: usize, mut columns: usize) {
-    if columns < LANES && rows > columns {
-        (source, target, rows, columns) = (source.transposed(), target.transposed(), columns, rows);
+/// An element of the source of a copy, and the same element of its target.
+type Cursor<T> = (*mut T, *mut T);
+
+/// One dim of a copy.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub len: usize,
+    pub from_step: isize,
+    pub to_step: isize,
+}
+
+impl Line {
+    #[inline(always)]
+    fn advance<T>(self, (from, to): Cursor<T>, count: usize) -> Cursor<T> {
+        let distance = |step: isize| step.wrapping_mul(count as isize);
+        (from.wrapping_offset(distance(self.from_step)), to.wrapping_offset(distance(self.to_step)))
     }
-    for row in 0..rows {
-        for column in 0..columns {
-            // SAFETY: within the rectangle of `copy_to`.
-            unsafe { *target.at(row, column) = *source.at::<T>(row, column) }
+
+    /// Visits each element, and returns the place after the last.
+    #[inline(always)]
+    pub fn elements<T>(self, mut cursor: Cursor<T>, visit: impl Fn(Cursor<T>)) -> Cursor<T> {
+        for _ in 0..self.len {
+            visit(cursor);
+            cursor = self.advance(cursor, 1);
         }
+        cursor
+    }
+
+    /// Visits the starts of vectors that cover at least [`LANES`] elements. The last may overlap the one before.
+    #[inline(always)]
+    fn vectors<T>(self, start: Cursor<T>, visit: impl Fn(Cursor<T>)) {
+        let mut cursor = start;
+        for _ in 0..(self.len - 1) / LANES {
+            visit(cursor);
+            cursor = self.advance(cursor, LANES);
+        }
+        visit(self.advance(start, self.len - LANES));
     }
 }
 
-/// Fills rows of at least one vector of adjacent elements. `reader(row)(column)` is the vector that starts there.
+unsafe fn copy_elements<T: Copy>(start: Cursor<T>, down: Line, across: Line) {
+    let (outer, inner) = if across.len < LANES && down.len > across.len { (across, down) } else { (down, across) };
+    // SAFETY: within the rectangle of `copy_to`.
+    outer.elements(start, |line| _ = inner.elements(line, |(from, to)| unsafe { *to = *from }));
+}
+
+/// Fills rows of `len` adjacent elements from elements that are `step` apart, of which `load` reads a vector.
 #[inline(always)]
-unsafe fn write_rows<R: Fn(usize) -> i32x4>(target: Patch, rows: usize, columns: usize, reader: impl Fn(usize) -> R) {
-    let last = columns - LANES;
-    for row in 0..rows {
-        let (read, to) = (reader(row), target.at::<i32>(row, 0));
-        let mut column = 0;
-        // SAFETY: every vector ends within the row. The last may overlap the one before, with the same values.
-        unsafe {
-            while column + LANES < last {
-                read(column).store(to.add(column));
-                read(column + LANES).store(to.add(column).add(LANES));
-                column += 2 * LANES;
-            }
-            if column < last {
-                read(column).store(to.add(column));
-            }
-            read(last).store(to.add(last));
-        }
-    }
+unsafe fn copy_rows(start: Cursor<f32>, down: Line, [len, step]: [usize; 2], load: impl Fn(*mut f32) -> f32x4) {
+    let across = Line { len, from_step: step as isize, to_step: 1 };
+    // SAFETY: within the rectangle of `copy_to`.
+    down.elements(start, |row| across.vectors(row, |(from, to)| unsafe { load(from).store(to) }));
 }
 
-/// Copies from adjacent rows to adjacent columns, a square of vectors at a time.
-unsafe fn transpose(source: Patch, target: Patch, rows: usize, columns: usize) {
-    for column in vector_starts(columns) {
-        for row in vector_starts(rows) {
-            let (from, to) = (source.at::<i32>(row, column), target.at::<i32>(row, column));
-            // SAFETY: the square lies within the rectangle of `copy_to`.
-            unsafe {
-                let square = [0, 1, 2, 3].map(|i| Vector::load(from.offset(i * source.steps[1]).cast()));
-                for (i, vector) in (0..).zip(super::simd::f32x4::columns(square)) {
-                    vector.store(to.offset(i * target.steps[0]).cast());
-                }
-            }
-        }
+/// Copies from contiguous columns to contiguous rows, a square of vectors at a time.
+#[inline(never)]
+unsafe fn transpose(start: Cursor<f32>, down: Line, across: Line) {
+    let (outer, inner) = if down.len > across.len { (across, down) } else { (down, across) };
+    for first in (0..outer.len).step_by(LANES) {
+        inner.vectors(
+            outer.advance(start, first.min(outer.len - LANES)),
+            #[inline(always)]
+            // SAFETY: the square lies within both matrices.
+            |(from, to)| unsafe {
+                let square = [0, 1, 2, 3].map(|i| f32x4::load(from.offset(i * across.from_step)));
+                (0..).zip(f32x4::columns(square)).for_each(|(i, row)| row.store(to.offset(i * down.to_step)));
+            },
+        );
     }
 }

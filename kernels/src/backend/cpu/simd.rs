@@ -26,6 +26,20 @@ macro_rules! constants {
 
 pub(super) use constants;
 
+/// Reads elements 0, 2, 4 and 6.
+///
+/// # Safety
+/// Seven elements are readable at `source`.
+#[inline(always)]
+pub unsafe fn every_other(source: *const f32) -> f32x4 {
+    // SAFETY: the caller's promise.
+    let (low, high) = unsafe { (f32x4::load(source), f32x4::load(source.add(3))) };
+    #[cfg(target_feature = "simd128")]
+    return bytemuck::cast(std::arch::wasm32::i32x4_shuffle::<0, 2, 5, 7>(bytemuck::cast(low), bytemuck::cast(high)));
+    #[cfg(not(target_feature = "simd128"))]
+    f32x4::from_lanes([low.lanes()[0], low.lanes()[2], high.lanes()[1], high.lanes()[3]])
+}
+
 /// An element type that has a vector type.
 pub trait Number: Element {
     /// [`LANES`] of these numbers.

@@ -1,9 +1,9 @@
-//! A strided matrix in raw memory, and the copies that pack, unpack and transpose one.
+//! A strided matrix in raw memory, which knows its shape and can be cut.
 
 use std::ops::Range;
 
+use crate::backend::cpu::patch::{Line, Patch};
 use crate::backend::cpu::simd::{LANES, Number, Vector};
-use crate::layout::DType;
 
 /// Where a matrix lies. Making and cutting one touches no memory.
 #[derive(Clone, Copy)]
@@ -60,29 +60,13 @@ impl<T: Number> Matrix<T> {
     ///
     /// # Safety
     /// The source is readable, the target is writable, and they do not overlap.
-    #[inline(never)]
     pub unsafe fn copy_to(self, target: *mut T, pitch: usize) {
-        let across = Line { len: self.columns, from_step: self.column_step, to_step: 1 };
-        let down = Line { len: self.rows, from_step: self.row_step, to_step: pitch as isize };
-        let (start, wide) = ((self.start, target), self.columns >= LANES);
-        // SAFETY: every vector lies within the matrices.
-        unsafe {
-            if wide && self.column_step == 1 {
-                let across = Line { from_step: 1, ..across };
-                down.elements(start, |row| across.vectors(row, |(from, to)| T::Vector::load(from).store(to)));
-            } else if wide && self.row_step == 1 && self.rows >= LANES {
-                transpose(start, across, down);
-            } else if wide && self.column_step == 2 && T::DTYPE == DType::F32 {
-                let every_other = |(from, to): Cursor<T>| {
-                    let (low, high) = (T::Vector::load(from).lanes(), T::Vector::load(from.add(3)).lanes());
-                    T::Vector::from_lanes([low[0], low[2], high[1], high[3]]).store(to);
-                };
-                down.elements(start, |row| Line { from_step: 2, ..across }.vectors(row, every_other));
-            } else {
-                let (outer, inner) = if down.len > across.len { (across, down) } else { (down, across) };
-                outer.elements(start, |line| _ = inner.elements(line, |(from, to)| *to = *from));
-            }
-        }
+        // SAFETY: the caller's promise.
+        unsafe { self.patch().copy_to(Patch::packed(target, pitch), [self.rows, self.columns], T::DTYPE) }
+    }
+
+    fn patch(self) -> Patch {
+        Patch { start: self.start.cast(), steps: [self.row_step, self.column_step] }
     }
 
     /// Adds the matrix, whose rows are contiguous, to `target`, which has its shape.
@@ -109,62 +93,5 @@ impl<T: Number> Matrix<T> {
     pub unsafe fn store_to(self, target: Self, accumulate: bool) {
         // SAFETY: the caller's promise.
         unsafe { if accumulate { self.add_to(target) } else { self.copy_to(target.start, target.row_step as usize) } }
-    }
-}
-
-/// An element of the source of a copy, and the same element of its target.
-type Cursor<T> = (*mut T, *mut T);
-
-/// One dim of a copy.
-#[derive(Clone, Copy)]
-struct Line {
-    len: usize,
-    from_step: isize,
-    to_step: isize,
-}
-
-impl Line {
-    #[inline(always)]
-    fn advance<T>(self, (from, to): Cursor<T>, count: usize) -> Cursor<T> {
-        let distance = |step: isize| step.wrapping_mul(count as isize);
-        (from.wrapping_offset(distance(self.from_step)), to.wrapping_offset(distance(self.to_step)))
-    }
-
-    /// Visits each element, and returns the place after the last.
-    #[inline(always)]
-    fn elements<T>(self, mut cursor: Cursor<T>, visit: impl Fn(Cursor<T>)) -> Cursor<T> {
-        for _ in 0..self.len {
-            visit(cursor);
-            cursor = self.advance(cursor, 1);
-        }
-        cursor
-    }
-
-    /// Visits the starts of vectors that cover at least [`LANES`] elements. The last may overlap the one before.
-    #[inline(always)]
-    fn vectors<T>(self, start: Cursor<T>, visit: impl Fn(Cursor<T>)) {
-        let mut cursor = start;
-        for _ in 0..(self.len - 1) / LANES {
-            visit(cursor);
-            cursor = self.advance(cursor, LANES);
-        }
-        visit(self.advance(start, self.len - LANES));
-    }
-}
-
-/// Copies from contiguous columns to contiguous rows, a square of vectors at a time.
-#[inline(never)]
-unsafe fn transpose<T: Number>(start: Cursor<T>, across: Line, down: Line) {
-    let (outer, inner) = if down.len > across.len { (across, down) } else { (down, across) };
-    for first in (0..outer.len).step_by(LANES) {
-        inner.vectors(
-            outer.advance(start, first.min(outer.len - LANES)),
-            #[inline(always)]
-            // SAFETY: the square lies within both matrices.
-            |(from, to)| unsafe {
-                let square = [0, 1, 2, 3].map(|i| T::Vector::load(from.offset(i * across.from_step)));
-                (0..).zip(T::Vector::columns(square)).for_each(|(i, row)| row.store(to.offset(i * down.to_step)));
-            },
-        );
     }
 }
