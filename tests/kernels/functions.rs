@@ -9,7 +9,8 @@ use crate::support::{Grid, Rig, convert, tolerance};
 const UNARY: [Unary; 27] = {
     use Unary::*;
     [
-        Neg, Abs, Sign, Relu, Floor, Ceil, Round, Trunc, IsNan, IsInf, Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Sigmoid, Erf,
+        Neg, Abs, Sign, Relu, Floor, Ceil, Round, Trunc, IsNan, IsInf,
+        Sqrt, Rsqrt, Exp, Expm1, Log, Log1p, Sigmoid, Erf,
         Sin, Cos, Tan, Asin, Acos, Atan, Sinh, Cosh, Tanh,
     ]
 };

@@ -74,7 +74,7 @@ pub fn cholesky(input: &Array, output: &Array) -> Checked {
     })
 }
 
-/// Within `columns`, subtracts from row `row` of `matrix` each of the rows `others`, times its own element of `weights`.
+/// Within `columns`, subtracts from `row` each of the rows `others`, times its own element of `weights`.
 ///
 /// # Safety
 /// Those elements exist, the columns are adjacent, and none that is written is also a weight or in `others`.
@@ -161,7 +161,7 @@ unsafe fn substitute<T: Float>(triangle: Patch, solution: Patch, [n, columns]: [
     }
 }
 
-/// Factors a matrix in place. The upper triangle holds the factor's transpose meanwhile, so that updates run along rows.
+/// Factors a matrix in place. Meanwhile the upper triangle holds the transpose, so that updates run along rows.
 unsafe fn factor_cholesky<T: Float>(matrix: Patch, n: usize) -> Checked {
     // SAFETY: every index is under `n`.
     unsafe {

@@ -6,7 +6,7 @@ use super::operand::Operand;
 use super::simd::{LANES, Vector, every_other, f32x4, f64x4, i32x4, vector_starts};
 use super::{map, parallel};
 use crate::backend::Array;
-use crate::layout::{DType, Element, Fault, Result, Window};
+use crate::layout::{DType, Element, Fault, Result, Window, ensure};
 
 /// The rows and columns of the planes of `[n, c, h, w]`.
 fn plane_size(array: &Array) -> [usize; 2] {
@@ -24,9 +24,11 @@ pub fn pool(window: &Window, input: &Array, outputs: &[Array]) -> Result<()> {
         values: Operand::new(&outputs[0]),
         positions: outputs.get(1).map(Operand::new),
     };
+    let [rows, columns] = [0, 1].map(|side| taps(window, side, pool.image[side], pool.pooled[side]));
+    let (rows, columns) = (rows?, columns?);
     let cost = (pool.pooled[0] * pool.pooled[1]).saturating_mul(window.size[0].saturating_mul(window.size[1]));
     // SAFETY: the arrays are contiguous, and each task has planes of its own.
-    parallel::split(input.shape()[0] * input.shape()[1], cost, &|planes| unsafe { pool.run(planes) });
+    parallel::split(input.shape()[0] * input.shape()[1], cost, &|planes| unsafe { pool.run(planes, &rows, &columns) });
     Ok(())
 }
 
@@ -65,21 +67,22 @@ impl<V: Vector> Best<V> {
     }
 }
 
-impl Pool<'_> {
-    /// The taps of each output along `side`, 0 for the height and 1 for the width.
-    fn taps(&self, side: usize) -> Vec<Taps> {
-        let Window { size, stride, padding, dilation } = &self.window;
-        let taps = (0..self.pooled[side]).map(|output| {
-            let (start, step) = (output * stride[side], dilation[side]);
-            let skipped = padding[side].saturating_sub(start).div_ceil(step);
-            let end = (self.image[side] + padding[side]).saturating_sub(start).div_ceil(step).min(size[side]);
-            Taps { first: start + skipped * step - padding[side], count: end.saturating_sub(skipped) }
-        });
-        taps.collect()
-    }
+/// The taps of each of `pooled` outputs along `side`, 0 for the height and 1 for the width, of size `image`.
+fn taps(window: &Window, side: usize, image: usize, pooled: usize) -> Result<Vec<Taps>> {
+    let (padding, step) = (window.padding[side], window.dilation[side]);
+    let mut taps = Vec::new();
+    ensure!(taps.try_reserve_exact(pooled).is_ok(), OutOfMemory, "out of memory for a side of {pooled} windows");
+    taps.extend((0..pooled).map(|output| {
+        let start = output * window.stride[side];
+        let skipped = padding.saturating_sub(start).div_ceil(step);
+        let end = (image + padding).saturating_sub(start).div_ceil(step).min(window.size[side]);
+        Taps { first: start + skipped * step - padding, count: end.saturating_sub(skipped) }
+    }));
+    Ok(taps)
+}
 
-    unsafe fn run(&self, planes: Range<usize>) {
-        let (rows, columns) = (self.taps(0), self.taps(1));
+impl Pool<'_> {
+    unsafe fn run(&self, planes: Range<usize>, rows: &[Taps], columns: &[Taps]) {
         let Window { size, stride, dilation, .. } = self.window;
         // The usual windows are taken along rows, as far as they lie wholly between the image's sides.
         let usual = self.source.dtype == DType::F32
@@ -106,10 +109,10 @@ impl Pool<'_> {
             // SAFETY: the taps lie within these planes, and the outputs within their pooled planes.
             unsafe {
                 if let Some(along_rows) = along_rows {
-                    group.clone().for_each(|plane| along_rows(self, plane, &rows, done.clone(), columns[start].first));
+                    group.clone().for_each(|plane| along_rows(self, plane, rows, done.clone(), columns[start].first));
                 }
-                across_planes(self, &group, &rows, &columns[..done.start], 0);
-                across_planes(self, &group, &rows, &columns[done.end..], done.end);
+                across_planes(self, &group, rows, &columns[..done.start], 0);
+                across_planes(self, &group, rows, &columns[done.end..], done.end);
             }
             plane = group.end;
         }

@@ -94,10 +94,10 @@ unsafe fn short_rows<V: Real>(source: *const u8, target: *mut u8, rows: usize, l
 
 unsafe fn long_rows<V: Real>(source: *const u8, target: *mut u8, rows: usize, len: usize, log: bool) {
     let (source, target, exp) = (source.cast::<V::Scalar>(), target.cast::<V::Scalar>(), V::exponential());
-    // The last vector ends with the row, so it may repeat some elements of the one before. These weights count them once.
+    // The last vector ends with the row, so it may overlap the one before. These weights count each element once.
     let (last, body) = (len - LANES, (len - 1) / LANES * LANES);
     let fresh = V::from_lanes(std::array::from_fn(|lane| Element::from_f64((last + lane >= body).into())));
-    // SAFETY: every vector ends within its row. The last is read first and written last, so source and target may be one.
+    // SAFETY: every vector ends within its row. The last is read first and written last, so this can work in place.
     unsafe {
         // A peak may miss a NaN, which then reaches every element through the sum.
         let mut next_peak = fold_vectors(source, body, V::loose_max);

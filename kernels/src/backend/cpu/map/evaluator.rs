@@ -176,8 +176,8 @@ fn lifetimes(expr: &Expr) -> Vec<Register> {
     registers
 }
 
-/// Points each register that needs it at a part of a new scratch space. A temporary takes the block freed last, which is
-/// the warmest.
+/// Points each register that needs it at a part of a new scratch space. A temporary takes the block freed last,
+/// which is the warmest.
 fn allot(registers: &mut [Register], block_bytes: usize) -> Vec<f32x4> {
     let (mut bytes, mut free) = (0, None::<usize>);
     // Streams hold offsets until the size of the space is known.

@@ -3,7 +3,7 @@
 //! Each function here returns a closure that holds its constants, to be made once outside a loop. The polynomials are
 //! minimax fits for relative error on the intervals that are given, lowest power first.
 
-use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, LN_2, LOG2_E};
+use std::f32::consts::{FRAC_1_SQRT_2, FRAC_2_PI, FRAC_2_SQRT_PI, LN_2, LOG2_E};
 
 use bytemuck::cast;
 
@@ -31,7 +31,7 @@ fn power_of_two(exponent: i32x4) -> f32x4 {
     cast(exponent << MANTISSA_BITS)
 }
 
-/// `x` times 2ᵏ, from `k + 254`. It goes in two halves, so that subnormal and infinite results come about by rounding.
+/// `x` times 2ᵏ, from `k + 254`. It goes in two halves, so that subnormals and infinity come about by rounding.
 #[inline(always)]
 fn times_power_of_two(x: f32x4, exponent: i32x4) -> f32x4 {
     let half: i32x4 = exponent >> 1;
@@ -214,7 +214,7 @@ pub fn tanh() -> impl Fn(f32x4) -> f32x4 {
 #[inline(always)]
 pub fn erf() -> impl Fn(f32x4) -> f32x4 {
     // Fitted up to 4, from where the function rounds to 1.
-    let p = constants![1.128_379_1, 0.193_546_2, 0.053_101_91, 0.003_883_396, 0.000_284_567_53, 1.986_779_8e-6];
+    let p = constants![FRAC_2_SQRT_PI, 0.193_546_2, 0.053_101_91, 0.003_883_396, 0.000_284_567_53, 1.986_779_8e-6];
     let q = constants![1.0, 0.504_858_43, 0.115_350_48, 0.015_207_355, 0.001_185_584_6, 3.742_023_5e-5];
     saturating(p, q, constants![-5.0, 5.0])
 }

@@ -23,9 +23,10 @@ pub fn choose(op: Reduction, dtype: DType, along_rows: bool) -> Fold {
 fn choose_for<V: Vector>(op: Reduction, along_rows: bool) -> Fold {
     macro_rules! folds {
         ($combine:expr) => {
-            // SAFETY: the contract of `Fold`.
             match along_rows {
+                // SAFETY: the contract of `Fold`.
                 true => |tile, size, totals| unsafe { fold_rows::<V>(tile, size, totals.cast(), $combine) },
+                // SAFETY: the contract of `Fold`.
                 false => |tile, size, totals| unsafe { fold_columns::<V>(tile, size, totals.cast(), $combine) },
             }
         };
