@@ -140,7 +140,7 @@ unsafe fn copy_rows(start: Cursor<f32>, down: Line, [len, step]: [usize; 2], loa
 /// Copies from contiguous columns to contiguous rows, a square of vectors at a time.
 #[inline(never)]
 unsafe fn transpose(start: Cursor<f32>, down: Line, across: Line) {
-    let (outer, inner) = if down.len >= across.len { (across, down) } else { (down, across) };
+    let (outer, inner) = if down.len > across.len { (across, down) } else { (down, across) };
     for first in (0..outer.len).step_by(LANES) {
         inner.vectors(
             outer.advance(start, first.min(outer.len - LANES)),
