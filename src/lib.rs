@@ -29,6 +29,8 @@ mod compile;
 
 mod inspect;
 
+pub mod io;
+
 #[doc(hidden)]
 pub mod registry;
 

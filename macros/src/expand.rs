@@ -60,8 +60,8 @@ pub fn functions(block: &Block, op: &Op) -> TokenStream {
         #[inline(never)]
         #[allow(non_snake_case, clippy::too_many_arguments, clippy::wrong_self_convention)]
         fn #body_name(#seen) #output {
-            let operands: &[&dyn crate::ops::Tensors] = &[#(&#operands),*];
-            crate::ops::Call::enter(#js_name, operands, #observed).run(|| #body)
+            let op_operands: &[&dyn crate::ops::Tensors] = &[#(&#operands),*];
+            crate::ops::Call::enter(#js_name, op_operands, #observed).run(|| #body)
         }
     }
 }

@@ -4,7 +4,9 @@ import { expectFunction, expectOptions, TensorError } from "./errors.ts";
 import * as internal from "./generated/internal.ts";
 import { asPrimitive } from "./graph/events.ts";
 import type { Tensor } from "./tensor.ts";
-import type { TensorLike } from "./types.ts";
+import type { Many, TensorLike } from "./types.ts";
+
+type TensorFunction = (...inputs: Tensor[]) => Tensor;
 
 function withGrad<T>(op: string, enabled: boolean, fn: () => T): T {
   expectFunction(op, fn);
@@ -29,8 +31,37 @@ export function enableGrad<T>(fn: () => T): T {
 }
 
 /** The result of `fn` at `primals`, and its derivative in the direction `tangents`. */
-export function jvp(fn: (...inputs: Tensor[]) => Tensor, primals: Tensor[], tangents: Tensor[]): [Tensor, Tensor] {
+export function jvp(fn: TensorFunction, primals: Many<Tensor>, tangents: Many<Tensor>): [Tensor, Tensor] {
   return internal.jvp(fn, primals, tangents);
+}
+
+/** The result of `fn` at `primals`, and each primal's gradient when that result is weighted by `cotangent`. */
+export function vjp(fn: TensorFunction, primals: Many<Tensor>, cotangent?: Many<Tensor>): [Tensor, Tensor[]] {
+  const weights = Array.isArray(cotangent) && cotangent.length === 1 ? cotangent[0] : cotangent;
+  const [result, ...gradients] = internal.vjp(fn, primals, weights ?? null);
+  return [result as Tensor, gradients];
+}
+
+/** The derivative of each element of `fn(x)` by each of `x`, with the result's dims first. Several inputs give several. */
+export function jacobian(fn: TensorFunction, x: Tensor): Tensor;
+export function jacobian(fn: TensorFunction, inputs: readonly Tensor[]): Tensor[];
+export function jacobian(fn: TensorFunction, inputs: Many<Tensor>): Tensor | Tensor[] {
+  const jacobians = internal.jacobian(fn, inputs);
+  return Array.isArray(inputs) ? jacobians : (jacobians[0] as Tensor);
+}
+
+/** The second derivatives of a scalar function at `x`, with the dims of `x` twice. */
+export function hessian(fn: (x: Tensor) => Tensor, x: Tensor): Tensor {
+  return internal.hessian(fn, x);
+}
+
+/**
+ * Compares the derivatives of `fn` with finite differences, with the inputs in `float64` on the CPU. It returns true, or
+ * throws an error that names the first entry that is off.
+ */
+export function gradcheck(fn: TensorFunction, inputs: Many<Tensor>, options?: { eps?: number; atol?: number; rtol?: number }): true {
+  internal.gradcheck(fn, inputs, options);
+  return true;
 }
 
 export interface OpDefinition {

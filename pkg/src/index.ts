@@ -4,6 +4,7 @@ export * from "./autodiff.ts";
 export type { Binary } from "./binaries.ts";
 export { type Compiled, compile, type KernelSummary } from "./compile.ts";
 export { type ErrorKind, TensorError } from "./errors.ts";
+export * from "./files.ts";
 export * from "./generated/ops.ts";
 export * from "./graph/index.ts";
 export * from "./init.ts";

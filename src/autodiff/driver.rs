@@ -1,6 +1,6 @@
 //! The backward pass: prunes the graph, runs the rules in order, sums fan-out and undoes broadcasting.
 
-use std::collections::BTreeMap;
+use std::collections::BinaryHeap;
 use std::rc::Rc;
 
 use super::site::Site;
@@ -119,22 +119,31 @@ fn run_hooks(node: &Node, mut gradient: Tensor) -> Result<Tensor> {
     Ok(gradient)
 }
 
+/// The roots and all that they depend on, newest first, down to the id `oldest`.
+pub fn ancestors(roots: Vec<Rc<Node>>, oldest: u64) -> Vec<Rc<Node>> {
+    let (mut frontier, mut found) = (BinaryHeap::new(), Vec::new());
+    roots.into_iter().for_each(|root| frontier.push(root));
+    while let Some(node) = frontier.pop().filter(|node| node.id >= oldest) {
+        // A node with several consumers comes up that many times in a row.
+        if found.last() != Some(&node) {
+            node.record.borrow().iter().flat_map(Record::sources).for_each(|source| frontier.push(source.clone()));
+            found.push(node);
+        }
+    }
+    found
+}
+
 impl Schedule {
     fn new<'a>(roots: impl Iterator<Item = &'a Rc<Node>>, targets: Option<&[Rc<Node>]>) -> Self {
         // A node that is older than every target cannot depend on one.
         let oldest = targets.and_then(|targets| targets.iter().map(|node| node.id).min()).unwrap_or(0);
-        let mut frontier = BTreeMap::new();
-        for root in roots {
-            frontier.insert(root.id, root.clone());
-        }
-        let mut schedule = Self(Vec::new());
-        while let Some((_, node)) = frontier.pop_last().filter(|(id, _)| *id >= oldest) {
-            for source in node.record.borrow().iter().flat_map(Record::sources) {
-                frontier.insert(source.id, source.clone());
-            }
-            let needed = targets.is_none() && node.retains_grad.get();
-            schedule.0.push(Visit { node, needed, is_target: false, gradient: None });
-        }
+        let visit = |node: Rc<Node>| Visit {
+            needed: targets.is_none() && node.retains_grad.get(),
+            node,
+            is_target: false,
+            gradient: None,
+        };
+        let mut schedule = Self(ancestors(roots.cloned().collect(), oldest).into_iter().map(visit).collect());
         for target in targets.unwrap_or_default() {
             if let Some(position) = schedule.position(target) {
                 (schedule.0[position].is_target, schedule.0[position].needed) = (true, true);

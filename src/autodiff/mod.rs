@@ -1,5 +1,6 @@
 //! Reverse-mode differentiation, and what is built on it.
 
+mod check;
 mod custom;
 mod driver;
 mod functional;

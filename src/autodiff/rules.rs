@@ -7,7 +7,7 @@ use std::f64::consts::FRAC_2_SQRT_PI;
 
 use super::site::Site;
 use crate::backend::{Binary, ConvPass, Reduction, Unary};
-use crate::graph::{Op, Tensor, Term, View, apply, fuse};
+use crate::graph::{Determinant, Op, Tensor, Term, View, apply, fuse};
 use crate::layout::{Result, Shape, bail};
 
 /// A formula, and its value.
@@ -78,6 +78,26 @@ pub fn derive(site: &Site, input: usize) -> Result<Derivative> {
             ("{g}, added up at the indices", apply(scatter, &[g, &site.input(1)])?)
         }
         Op::ScatterAdd { dim, .. } => ("{g} at the indices", apply(Op::Gather { dim }, &[g, &site.input(1)])?),
+        Op::Det(Determinant::Sign) => ("0", site.zeros(0)),
+        Op::Det(Determinant::LogAbs) => {
+            ("{g} · {a}⁻ᵀ", site.input(0).inverse(false)?.mt()?.mul(g.unsqueeze(&[-2, -1])?)?)
+        }
+        Op::Det(Determinant::Value) => {
+            // As in PyTorch, a singular matrix gets zeros.
+            let y = site.output().unsqueeze(&[-2, -1])?;
+            let inverse = site.input(0).inverse(false)?.mt()?.masked_fill(&y.eq(0)?, 0)?;
+            ("{g} · {y} · {a}⁻ᵀ", inverse.mul(g.unsqueeze(&[-2, -1])?.mul(y)?)?)
+        }
+        Op::Solve { .. } if input == 1 => ("{a}⁻ᵀ @ {g}", solve_transposed(&site.input(0), g)?),
+        Op::Solve { .. } => {
+            ("−{a}⁻ᵀ @ {g} @ {y}ᵀ", solve_transposed(&site.input(0), g)?.neg()?.matmul(&site.output().mt()?)?)
+        }
+        Op::Cholesky => {
+            let y = site.output();
+            let lower = y.mt()?.matmul(g)?.tril()?;
+            let middle = lower.add(lower.tril_with(-1)?.mt()?)?.mul(0.5)?;
+            ("{y}⁻ᵀ @ sym(tril({y}ᵀ @ {g})) @ {y}⁻¹", solve_transposed(&y, &solve_transposed(&y, &middle)?.mt()?)?)
+        }
         Op::Argsort { .. } | Op::Custom => {
             unreachable!("integers are not recorded, and custom ops bring their own rule")
         }
@@ -187,6 +207,10 @@ fn product_like(site: &Site, input: usize, left: &Tensor, right: &Tensor) -> Res
         [.., 1, column] if column > 1 => apply(Op::Matmul, &[&right.mt()?, &left.mt()?])?.mt(),
         _ => apply(Op::Matmul, &[left, right]),
     }
+}
+
+fn solve_transposed(a: &Tensor, b: &Tensor) -> Result<Tensor> {
+    apply(Op::Solve { checked: false }, &[&a.mt()?, b])
 }
 
 fn scan(rows: &Tensor, product: bool) -> Result<Tensor> {

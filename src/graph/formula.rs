@@ -57,8 +57,8 @@ impl Formula {
         formula
     }
 
-    pub fn first_operand(&self) -> Term<'_> {
-        Term { formula: self, reg: 0 }
+    pub fn operand(&self, index: Reg) -> Term<'_> {
+        Term { formula: self, reg: index }
     }
 
     fn load(&self, array: Array) -> Term<'_> {

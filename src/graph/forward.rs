@@ -4,7 +4,7 @@ use super::exec::{self, Arrays};
 use super::formula::Formula;
 use super::node::{Node, Record};
 use super::observer::notify;
-use super::{Op, Tensor, View, is_grad_enabled};
+use super::{Op, Tensor, View, factor, is_grad_enabled};
 use crate::backend::{Array, Binary, Expr, Instr, Kernel, Reduction};
 use crate::layout::{DType, Layout, Result, Shape, broadcast_shapes, checked_numel, ensure};
 
@@ -53,7 +53,7 @@ fn evaluate(op: &Op, inputs: &[&Tensor], extra: Option<&mut Option<Array>>) -> R
         Op::Binary(op) => map(Instr::Binary(op, 0, 1), op.result(dtype), inputs),
         Op::Curve(curve) => {
             let formula = Formula::over(inputs);
-            formula.launch(curve.value(formula.first_operand()).reg)
+            formula.launch(curve.value(formula.operand(0)).reg)
         }
         Op::Select => map(Instr::Select(0, 1, 2), inputs[1].dtype(), inputs),
         Op::Cast(dtype) => map(Instr::Cast(0), dtype, inputs),
@@ -85,6 +85,9 @@ fn evaluate(op: &Op, inputs: &[&Tensor], extra: Option<&mut Option<Array>>) -> R
         Op::MaxUnpool { window, ref shape } => run(Kernel::MaxUnpool(window), shape, dtype),
         Op::Gather { dim } => run(Kernel::Gather { dim }, inputs[1].shape(), dtype),
         Op::ScatterAdd { dim, size } => run(Kernel::ScatterAdd { dim }, &resized(shape, dim, size), dtype),
+        Op::Det(part) => factor::determinant(inputs[0], part),
+        Op::Solve { checked } => factor::solve(inputs[0], inputs[1], checked),
+        Op::Cholesky => run(Kernel::Cholesky, shape, dtype),
         Op::View(_) | Op::Custom => unreachable!("these compute no array"),
     }
 }

@@ -3,6 +3,7 @@
 pub(crate) mod cell;
 mod curve;
 pub(crate) mod exec;
+mod factor;
 mod formula;
 mod forward;
 mod mode;
@@ -16,6 +17,7 @@ pub(crate) mod value;
 mod write;
 
 pub(crate) use curve::Curve;
+pub(crate) use factor::Determinant;
 pub(crate) use formula::{Term, fuse, rewrite};
 pub(crate) use forward::apply;
 pub(crate) use mode::set_grad_enabled;

@@ -1,6 +1,7 @@
 //! The nodes of the graph: an op, its inputs, and the values that its derivative needs.
 
 use std::cell::{Cell, RefCell};
+use std::cmp::Ordering;
 use std::rc::Rc;
 
 use smallvec::SmallVec;
@@ -109,6 +110,27 @@ impl Node {
         }
     }
 }
+
+/// Nodes are ordered by age.
+impl Ord for Node {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.id.cmp(&other.id)
+    }
+}
+
+impl PartialOrd for Node {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Node {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+impl Eq for Node {}
 
 impl Drop for Node {
     /// Frees a chain of any length with a work list, since recursion would overflow the stack.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Curve;
+use super::{Curve, Determinant};
 use crate::backend::{Binary, ConvPass, Reduction, Unary};
 use crate::layout::{DType, Fault, Layout, Shape, Window};
 
@@ -76,6 +76,14 @@ pub enum Op {
         dim: usize,
         size: usize,
     },
+    /// Of square matrices.
+    Det(Determinant),
+    /// `[a, b]` of equal batch shape: the `x` with `a x = b`. If `checked`, a singular `a` is a fault.
+    Solve {
+        checked: bool,
+    },
+    /// The lower factor.
+    Cholesky,
     /// An op of the user's. Its node holds the function that differentiates it.
     Custom,
 }
@@ -110,7 +118,8 @@ impl Op {
             Self::Reduce { op: Reduction::Sum, .. } | Self::Scan { product: false } => (0, false),
             Self::Reduce { op: Reduction::Prod, .. } | Self::Scan { product: true } => (FIRST, false),
             Self::Reduce { .. } => (FIRST, true),
-            Self::Softmax { .. } => (0, true),
+            Self::Softmax { .. } | Self::Cholesky => (0, true),
+            Self::Det(_) | Self::Solve { .. } => (FIRST, true),
             Self::MaxUnpool { .. } | Self::Gather { .. } | Self::ScatterAdd { .. } => (SECOND, false),
             Self::Cast(_) | Self::Require(_) | Self::Copy | Self::Upload | Self::View(_) => (0, false),
             Self::Overwrite(_) | Self::Cat { .. } | Self::Argsort { .. } | Self::MaxPool { .. } => (0, false),

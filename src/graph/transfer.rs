@@ -42,16 +42,34 @@ impl Tensor {
         Ok(Packed { kind: PackedKind::of(buffer.dtype), buffer, start: layout.offset, len: layout.numel() })
     }
 
+    /// As [`Self::read`], but with one byte for each `bool`.
+    pub(crate) fn read_compact(&self) -> Result<Packed> {
+        let values = self.read()?;
+        if self.dtype() != DType::Bool {
+            return Ok(values);
+        }
+        let words: &[i32] = bytemuck::cast_slice(values.bytes());
+        Packed::new(PackedKind::Bytes, values.len, |bytes| {
+            bytes.iter_mut().zip(words).for_each(|(byte, &word)| *byte = word as u8)
+        })
+    }
+
     /// The values as they are now, in a detached CPU tensor. This is the only way back from the GPU.
     pub fn cpu(&self) -> Result<impl Future<Output = Result<Self>> + use<>> {
-        let local = self.detached();
-        let array = if self.device() == Device::Cpu { self.valued()? } else { self.readable()? };
-        let download =
-            backend::gpu_memory(&array.buffer).map(|memory| memory.download(array.layout.offset, self.numel()));
+        let (dtype, Array { buffer, layout }) = (self.dtype(), self.readable()?);
+        let download = backend::gpu_memory(&buffer).map(|memory| memory.download(layout.offset, layout.numel()));
+        let local = if download.is_none() { Some(self.snapshot()?) } else { None };
         Ok(async move {
-            let Some(download) = download else { return Ok(local) };
-            Self::from_memory(download.await?, local.dtype(), local.shape(), Device::Cpu)
+            match download {
+                Some(download) => Self::from_memory(download.await?, dtype, &layout.shape, Device::Cpu),
+                None => Ok(local.expect("what is not on the GPU is here")),
+            }
         })
+    }
+
+    /// The values as they are now, in a tensor that later writes to this one do not reach.
+    pub(crate) fn snapshot(&self) -> Result<Self> {
+        exec::dense(self.valued()?).map(Self::from)
     }
 
     pub(super) fn upload(&self) -> Result<Array> {

@@ -37,6 +37,9 @@ pub fn name(op: &Op) -> String {
         Op::MaxUnpool { .. } => "maxUnpool",
         Op::Gather { .. } => "gather",
         Op::ScatterAdd { .. } => "scatterAdd",
+        Op::Det(_) => "det",
+        Op::Solve { .. } => "solve",
+        Op::Cholesky => "cholesky",
         Op::Custom => "custom",
     }
     .into()

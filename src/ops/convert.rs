@@ -3,7 +3,6 @@
 use super::declare::Param;
 use super::nested::from_nested;
 use super::ops;
-use crate::graph::value::{Packed, PackedKind};
 use crate::graph::{Op, Tensor, Value, apply, default_device};
 use crate::layout::{DType, Device, Result, bail, checked_numel, ensure};
 
@@ -136,22 +135,16 @@ impl Host {
 
     #[returns = "TypedArray"]
     fn to_typed_array(tensor: &Tensor) -> Result<Value> {
-        let mut values = tensor.read()?;
-        if tensor.dtype() == DType::Bool {
-            let words: &[i32] = bytemuck::cast_slice(values.bytes());
-            let narrow = |bytes: &mut [u8]| bytes.iter_mut().zip(words).for_each(|(byte, &word)| *byte = word as u8);
-            values = Packed::new(PackedKind::Bytes, values.len, narrow)?;
-        }
-        Ok(Value::Packed(Box::new(values)))
+        Ok(Value::Packed(Box::new(tensor.read_compact()?)))
     }
 
     #[returns = "Tensor | Promise<Tensor>"]
     fn cpu(tensor: &Tensor) -> Result<Value> {
+        if tensor.device() == Device::Cpu {
+            return tensor.snapshot().map(Value::Tensor);
+        }
         let arrival = tensor.cpu()?;
-        Ok(match tensor.device() {
-            Device::Cpu => Value::Tensor(tensor.detached()),
-            Device::WebGpu => Value::Pending(Box::pin(async { arrival.await.map(Value::Tensor) })),
-        })
+        Ok(Value::Pending(Box::pin(async { arrival.await.map(Value::Tensor) })))
     }
 
     fn set_default_device(device: Device) -> Result<()> {

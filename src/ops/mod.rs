@@ -15,7 +15,7 @@ mod create;
 mod in_place;
 mod index;
 mod join;
-mod matmul;
+mod linalg;
 mod print;
 mod random;
 mod rearrange;
@@ -54,5 +54,7 @@ pub(crate) const FAMILIES: &[&[Declaration]] = &[
     slice::OPS,
     index::OPS,
     in_place::OPS,
-    matmul::OPS,
+    linalg::products::OPS,
+    linalg::einsum::OPS,
+    linalg::square::OPS,
 ];

@@ -8,7 +8,7 @@ pub(crate) use arguments::Arguments;
 pub(crate) use outcome::Outcome;
 #[cfg(not(target_arch = "wasm32"))]
 pub(crate) use outcome::typescript_of;
-pub(crate) use param::{Param, choices, integer};
+pub(crate) use param::{Param, choices, integer, integers};
 
 use crate::graph::Value;
 use crate::layout::Result;

@@ -58,7 +58,7 @@ param!(&'a str, Rc<str>, "a string", "string", |held| held, Value::String(text) 
 param!(&'a Value, Value, "", "unknown", |held| held, value => Some(take(value)));
 param!(&'a Callback, Callback, "a function", "Callback", |held| held, Value::Function(f) => Some(f.clone()));
 param!(&'a [f64], Vec<f64>, "numbers", "Numbers", |held| held, value => numbers(value, Some));
-param!(&'a [isize], Vec<isize>, "integers", "Numbers", |held| held, value => numbers(value, integer));
+param!(&'a [isize], Vec<isize>, "integers", "Numbers", |held| held, value => integers(value));
 param!(&'a [usize], Vec<usize>, "integers that are not negative", "Numbers", |held| held, value => numbers(value, size));
 param!(
     [usize; 2], [usize; 2], "one or two integers that are not negative", "Numbers", |held| *held,
@@ -72,6 +72,11 @@ param!(
 /// The value as an `int32`, if it is one.
 pub fn integer(value: f64) -> Option<isize> {
     (f64::from(value as i32) == value).then_some(value as isize)
+}
+
+/// A list of `int32`s, or one.
+pub fn integers(value: &Value) -> Option<Vec<isize>> {
+    numbers(value, integer)
 }
 
 fn size(value: f64) -> Option<usize> {
