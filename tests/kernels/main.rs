@@ -57,7 +57,7 @@ cases! {
     @gpu gpu_only_hardware, gpu_only_software,
     gpu: matmul_tiles, convolution_tiles;
     gpu: more_buffers_than_bindings, more_workgroups_than_a_dim_holds, long_rows, long_scatter_adds;
-    gpu: infinite_masks, extreme_arguments;
+    gpu: infinite_masks, extreme_arguments, updates_in_place_share_dispatches;
     gpu: one_submit_and_no_new_shaders, repeated_steps_take_nothing_new, varying_sizes_keep_the_pool_bounded;
     gpu: uploads_and_reads_keep_their_order, refuses_what_it_cannot_hold, starts_again_after_a_loss;
 }

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::ops::RangeInclusive;
 use std::rc::Rc;
 
+use super::dispatch::Dispatch;
 use super::platform::Task;
 use super::pool::create_buffer;
 use crate::layout::{Error, ErrorKind, Result};
@@ -17,7 +18,8 @@ const SLOT_WORDS: usize = 64;
 /// A batch that has filled this many slots is submitted without waiting for a read.
 const SLOTS: usize = 2048;
 
-const WINDOW_BYTES: u64 = 4 * MAX_PARAMETERS.next_multiple_of(SLOT_WORDS) as u64;
+/// How much of the parameters a dispatch sees, from its slot on.
+const WINDOW_WORDS: usize = MAX_PARAMETERS.next_multiple_of(SLOT_WORDS);
 
 /// The batches whose results cannot be trusted.
 ///
@@ -96,11 +98,7 @@ impl Batch {
             pass: None,
             encoder: None,
             words: Vec::new(),
-            uniforms: create_buffer(
-                device,
-                (4 * SLOTS * SLOT_WORDS) as u64 + WINDOW_BYTES,
-                wgpu::BufferUsages::UNIFORM,
-            ),
+            uniforms: create_buffer(device, (4 * SLOTS * SLOT_WORDS) as u64, wgpu::BufferUsages::UNIFORM),
             slots: Vec::new(),
             slot_layout: super::pipelines::group_layout(device, &[wgpu::BufferBindingType::Uniform]),
             failures: Rc::default(),
@@ -114,23 +112,21 @@ impl Batch {
     }
 
     pub fn is_full(&self) -> bool {
-        self.words.len() >= SLOTS * SLOT_WORDS
+        // It leaves room for a dispatch that is held back, and for the next.
+        self.words.len() + 2 * WINDOW_WORDS > SLOTS * SLOT_WORDS
     }
 
-    /// Records a dispatch.
-    pub fn dispatch(
-        &mut self,
-        pipeline: &wgpu::ComputePipeline,
-        buffers: &wgpu::BindGroup,
-        words: &[i32],
-        groups: usize,
-    ) {
+    pub fn record(&mut self, pipeline: &wgpu::ComputePipeline, buffers: &wgpu::BindGroup, dispatch: &Dispatch) {
         let slot = self.words.len() / SLOT_WORDS;
-        self.words.extend_from_slice(words);
+        self.words.extend_from_slice(&dispatch.words);
         self.words.resize(self.words.len().next_multiple_of(SLOT_WORDS), 0);
         while self.slots.len() <= slot {
             let offset = (4 * SLOT_WORDS * self.slots.len()) as u64;
-            let window = wgpu::BufferBinding { buffer: &self.uniforms, offset, size: WINDOW_BYTES.try_into().ok() };
+            let window = wgpu::BufferBinding {
+                buffer: &self.uniforms,
+                offset,
+                size: wgpu::BufferSize::new(4 * WINDOW_WORDS as u64),
+            };
             self.slots.push(super::pipelines::bind_group(&self.device, &self.slot_layout, &[window]));
         }
         let mut pass = match self.pass.take() {
@@ -140,8 +136,8 @@ impl Batch {
         pass.set_pipeline(pipeline);
         pass.set_bind_group(0, buffers, &[]);
         pass.set_bind_group(1, &self.slots[slot], &[]);
-        let [line_groups, lines] = fold(groups);
-        pass.dispatch_workgroups(line_groups, lines, 1);
+        let [line_groups, lines] = fold(dispatch.groups);
+        pass.dispatch_workgroups(line_groups, lines, dispatch.shader.twins as u32);
         self.pass = Some(pass);
     }
 

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::batch::{MAX_PARAMETERS, fold};
 use super::device::{current, max_buffers};
+use super::dispatch::Dispatch;
 use super::shader::{Axis, Binding, Operand, Shader, Source};
 use super::template::Template;
 use super::tuning::Parameters;
@@ -42,6 +43,7 @@ pub struct Call {
     scalars: Vec<i32>,
     offsets: Vec<i32>,
     axes: Vec<i32>,
+    pub awaits_twins: bool,
 }
 
 impl Call {
@@ -57,6 +59,7 @@ impl Call {
             bindings: Vec::new(),
             faults: false,
             expr: None,
+            twins: 1,
         };
         let [pairs, scalars, offsets, axes] = Default::default();
         Self {
@@ -68,6 +71,7 @@ impl Call {
             scalars,
             offsets,
             axes,
+            awaits_twins: false,
         }
     }
 
@@ -203,8 +207,11 @@ impl Call {
         for (buffer, binding) in self.buffers.iter().zip(&self.shader.bindings) {
             buffers.push(super::Memory::bind(buffer, batch, binding.writable)?);
         }
-        let words = [&self.pairs[..], &self.scalars, &self.offsets, &self.axes].concat();
-        owner.borrow_mut().dispatch(&self.shader, buffers, &words, groups);
+        let mut words = [&self.pairs[..], &self.scalars, &self.offsets, &self.axes].concat();
+        words.resize(words.len().next_multiple_of(4), 0);
+        let dispatch =
+            Dispatch { shader: self.shader.clone(), buffers, words, groups, awaits_twins: self.awaits_twins };
+        owner.borrow_mut().dispatch(dispatch);
         Ok(())
     }
 }

@@ -5,10 +5,10 @@ use std::rc::Rc;
 use std::sync::{Arc, OnceLock};
 
 use super::batch::Batch;
+use super::dispatch::Dispatch;
 use super::pipelines::Pipelines;
 use super::platform;
 use super::pool::{Pool, create_buffer};
-use super::shader::Shader;
 use super::tuning::Tuning;
 use crate::layout::{Result, bail, ensure};
 
@@ -28,6 +28,8 @@ pub struct Gpu {
     pub device: wgpu::Device,
     pub queue: wgpu::Queue,
     pub batch: Batch,
+    /// The batch's last dispatch, while twins may still join it.
+    held: Option<Dispatch>,
     pub pool: Pool,
     pipelines: Pipelines,
     /// One word, in which shaders set a bit for each kind of fault.
@@ -55,6 +57,7 @@ impl Gpu {
         let limits = device.limits();
         Self {
             batch: Batch::new(&device),
+            held: None,
             pool: Pool::default(),
             pipelines: Pipelines::default(),
             faults: create_buffer(&device, 4, wgpu::BufferUsages::STORAGE | wgpu::BufferUsages::COPY_SRC),
@@ -95,17 +98,30 @@ impl Gpu {
     }
 
     pub fn submit(&mut self) {
+        self.release_held();
         self.batch.submit(&self.queue);
         self.pool.sweep(self.batch.number());
         self.uploaded_bytes = 0;
     }
 
-    /// Records one run of `shader` over `buffers`, which come with their ids.
-    pub fn dispatch(&mut self, shader: &Shader, buffers: Vec<(u64, &wgpu::Buffer)>, words: &[i32], groups: usize) {
-        let buffers: Vec<_> = buffers.into_iter().chain(shader.faults.then_some((0, &self.faults))).collect();
-        let (pipeline, group) = self.pipelines.get(&self.device, &self.batch.slot_layout, shader, &buffers);
-        self.batch.dispatch(&pipeline, group, words, groups);
-        self.may_have_faults |= shader.faults;
+    /// Adds a dispatch to the open batch.
+    pub fn dispatch(&mut self, mut dispatch: Dispatch) {
+        if self.held.as_mut().is_some_and(|held| held.absorb(&mut dispatch, self.bindings - 1)) {
+            return;
+        }
+        self.release_held();
+        if !self.held.insert(dispatch).awaits_twins {
+            self.release_held();
+        }
+    }
+
+    /// Records the dispatch that is held back, if there is one.
+    pub fn release_held(&mut self) {
+        let Some(mut dispatch) = self.held.take() else { return };
+        dispatch.buffers.extend(dispatch.shader.faults.then(|| (0, self.faults.clone())));
+        let (pipeline, group) = self.pipelines.get(&self.device, &self.batch.slot_layout, &dispatch);
+        self.batch.record(&pipeline, group, &dispatch);
+        self.may_have_faults |= dispatch.shader.faults;
         self.dispatches += 1;
     }
 }
@@ -152,8 +168,7 @@ pub async fn init() -> Result<()> {
         device.destroy();
     } else {
         destroy();
-        let software = adapter.get_info().device_type == wgpu::DeviceType::Cpu;
-        let gpu = Gpu::new(device, queue, if software { Tuning::Software } else { Tuning::Hardware });
+        let gpu = Gpu::new(device, queue, Tuning::of(&adapter.get_info()));
         CURRENT.set(Some(Rc::new(RefCell::new(gpu))));
     }
     Ok(())

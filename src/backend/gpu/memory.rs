@@ -101,7 +101,7 @@ impl Memory {
 
     /// The GPU buffer of `buffer` and its id, for a dispatch in `batch`. It fails if the device is lost, or if the work
     /// that made the contents failed.
-    pub(super) fn bind(buffer: &Buffer, batch: u64, writable: bool) -> Result<(u64, &wgpu::Buffer)> {
+    pub(super) fn bind(buffer: &Buffer, batch: u64, writable: bool) -> Result<(u64, wgpu::Buffer)> {
         let Some(Self { lease, .. }) = crate::backend::gpu_memory(buffer) else {
             bail!(Device, "a GPU kernel was given a tensor on the {}", buffer.device)
         };
@@ -109,7 +109,7 @@ impl Memory {
         if writable {
             lease.written.set(batch);
         }
-        Ok((lease.slab.id, &lease.slab.buffer))
+        Ok((lease.slab.id, lease.slab.buffer.clone()))
     }
 }
 
@@ -139,6 +139,7 @@ impl Read {
         let buffer = &staging.slab.buffer;
 
         let gpu = &mut *source.gpu.borrow_mut();
+        gpu.release_held();
         let has_faults = std::mem::take(&mut gpu.may_have_faults);
         let encoder = gpu.batch.encoder();
         encoder.copy_buffer_to_buffer(&source.slab.buffer, start as u64 * WIDTH, buffer, 0, bytes);

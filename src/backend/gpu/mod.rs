@@ -6,6 +6,7 @@
 mod batch;
 mod call;
 mod device;
+mod dispatch;
 mod kernels;
 mod memory;
 mod pipelines;

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use smallvec::SmallVec;
 
+use super::dispatch::Dispatch;
 use super::shader::Shader;
 
 /// A cache that reaches its limit starts again.
@@ -27,13 +28,12 @@ pub struct Pipelines {
 }
 
 impl Pipelines {
-    /// The pipeline of `shader`, and its bind group for `buffers`, which come with their ids.
+    /// The pipeline of a dispatch, and the bind group of its buffers.
     pub fn get(
         &mut self,
         device: &wgpu::Device,
         slot_layout: &wgpu::BindGroupLayout,
-        shader: &Shader,
-        buffers: &[(u64, &wgpu::Buffer)],
+        Dispatch { shader, buffers, .. }: &Dispatch,
     ) -> (wgpu::ComputePipeline, &wgpu::BindGroup) {
         if self.by_shader.len() >= MAX_PIPELINES {
             self.by_shader.clear();
@@ -66,7 +66,7 @@ impl Pipelines {
 fn compile(device: &wgpu::Device, slot_layout: &wgpu::BindGroupLayout, shader: &Shader, id: u64) -> Pipeline {
     let source = wgpu::ShaderSource::Wgsl(shader.source().into());
     let module = device.create_shader_module(wgpu::ShaderModuleDescriptor { label: None, source });
-    let writable = shader.bindings.iter().map(|binding| binding.writable).chain(shader.faults.then_some(true));
+    let writable = shader.all_bindings().map(|binding| binding.writable).chain(shader.faults.then_some(true));
     let types: Vec<_> = writable.map(|writable| wgpu::BufferBindingType::Storage { read_only: !writable }).collect();
     let layout = group_layout(device, &types);
     let both = device.create_pipeline_layout(&wgpu::PipelineLayoutDescriptor {

@@ -7,7 +7,7 @@
 use std::fmt::Write;
 
 use super::scalar::{self, type_name};
-use super::template::Template;
+use super::template::{Template, wgsl};
 use crate::backend::{Expr, Instr};
 use crate::layout::{DType, Fault};
 
@@ -69,24 +69,23 @@ pub struct Shader {
     /// Whether it can report faults, through one more binding.
     pub faults: bool,
     pub expr: Option<Expr>,
+    /// How many runs it does at once, each with buffers and parameters of its own.
+    pub twins: usize,
 }
 
-/// A count of workgroups past 65,535 is folded into two dims. The copy `p` is quicker to read on a software adapter,
-/// but only `params` counts as uniform where a barrier depends on it.
-const MAIN: &str = "@group(1) @binding(0) var<uniform> params: Params;
-var<private> p: Params;
-@compute @workgroup_size(THREADS)
-fn main(@builtin(workgroup_id) id: vec3<u32>, @builtin(local_invocation_index) thread: u32) {
-p = params;
-let group = i32(id.y) * params.line_groups + i32(id.x);
-if ((group < params.groups) & is_bound()) { run(group, i32(thread)); }
-}
-";
+static MAIN: Template = Template(&[wgsl!("main")]);
 
 impl Shader {
+    /// The bindings of each twin in turn.
+    pub fn all_bindings(&self) -> impl Iterator<Item = &Binding> {
+        self.bindings.iter().cycle().take(self.twins * self.bindings.len())
+    }
+
     /// The whole WGSL module.
     pub fn source(&self) -> String {
-        let mut text = String::from(MAIN);
+        let mut text = String::new();
+        put!(text, "const TWINS = {};\n", self.twins);
+        MAIN.expand(&[("BINDINGS", self.all_bindings().count()), ("MERGED", self.twins - 1)], &mut text);
         put!(text, "alias T = {};\n", type_name(self.dtype));
         for (name, value) in &self.constants {
             put!(text, "const {name} = {value};\n");
@@ -106,7 +105,7 @@ impl Shader {
     }
 
     fn put_parameters(&self, text: &mut String) {
-        put!(text, "struct Params {{\n");
+        put!(text, "struct Params {{ @align(16) ");
         self.pairs.iter().for_each(|name| put!(text, "{name}: vec2<i32>,"));
         self.scalars.iter().for_each(|name| put!(text, "{name}: i32,"));
         (0..self.operands.len()).for_each(|k| put!(text, "offset{k}: i32,"));
@@ -121,18 +120,14 @@ impl Shader {
     }
 
     fn put_bindings(&self, text: &mut String) {
-        for (i, binding) in self.bindings.iter().enumerate() {
+        for (i, binding) in self.all_bindings().enumerate() {
             let access = if binding.writable { "read_write" } else { "read" };
             let element = if binding.vectors { "vec4<f32>" } else { type_name(binding.dtype) };
             put!(text, "@group(0) @binding({i}) var<storage, {access}> buffer{i}: array<{element}>;\n");
         }
-        // Always true. A browser checks each access against the array's length, which on SwiftShader takes a division:
-        // asking for the lengths up front lets it reuse them, and more than halves the time of a load.
-        put!(text, "fn is_bound() -> bool {{ return true");
-        (0..self.bindings.len()).for_each(|i| put!(text, " & (arrayLength(&buffer{i}) > 0)"));
-        put!(text, "; }}\n");
         if self.faults {
-            put!(text, "@group(0) @binding({}) var<storage, read_write> faults: atomic<u32>;\n", self.bindings.len());
+            let last = self.all_bindings().count();
+            put!(text, "@group(0) @binding({last}) var<storage, read_write> faults: atomic<u32>;\n");
             put!(text, "const OUT_OF_RANGE = {};\n", Fault::IndexOutOfRange as usize);
             put!(text, "const NOT_POSITIVE_DEFINITE = {};\n", Fault::NotPositiveDefinite as usize);
         }
@@ -151,10 +146,27 @@ impl Shader {
                 put!(text, "vec4<f32> {{ return buffer{i}[at >> 2]; }}\n")
             }
             Source::Binding(i) => {
-                put!(text, "{ty} {{ return buffer{i}[at]; }}\n");
+                put!(text, "{ty} {{ var value: {ty};");
+                self.put_access(i, ["value = ", ""], text);
+                put!(text, " return value; }}\n");
                 if self.bindings[i].writable {
-                    put!(text, "fn write_{name}(at: i32, value: {ty}) {{ buffer{i}[at] = value; }}\n");
+                    put!(text, "fn write_{name}(at: i32, value: {ty}) {{");
+                    self.put_access(i, ["", " = value"], text);
+                    put!(text, " }}\n");
                 }
+            }
+        }
+    }
+
+    /// A statement around element `at` of the running twin's binding.
+    fn put_access(&self, binding: usize, [before, after]: [&str; 2], text: &mut String) {
+        for twin in (0..self.twins).rev() {
+            if twin > 0 {
+                put!(text, " if (twin == {twin})");
+            }
+            put!(text, " {{ {before}buffer{}[at]{after}; }}", binding + twin * self.bindings.len());
+            if twin > 0 {
+                put!(text, " else");
             }
         }
     }

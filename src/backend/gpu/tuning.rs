@@ -86,6 +86,11 @@ static SOFTWARE: Parameters = Parameters {
 };
 
 impl Tuning {
+    /// The tuning that an adapter gets.
+    pub fn of(adapter: &wgpu::AdapterInfo) -> Self {
+        if adapter.device_type == wgpu::DeviceType::Cpu { Self::Software } else { Self::Hardware }
+    }
+
     pub(super) fn parameters(self) -> &'static Parameters {
         match self {
             Self::Hardware => &HARDWARE,

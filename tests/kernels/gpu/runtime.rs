@@ -36,6 +36,21 @@ pub async fn one_submit_and_no_new_shaders(rig: &mut Rig) {
     }
 }
 
+pub async fn updates_in_place_share_dispatches(rig: &mut Rig) {
+    let sizes = [3, 5000, 70];
+    let [weights, steps] = [1.0, 2.0].map(|value| sizes.map(|len| filled(rig, &[len], value * len as f64)));
+    let before = gpu::counts().dispatches;
+    // The fourth has to wait for the third.
+    for (i, step) in [(0, &steps[0]), (1, &steps[1]), (2, &steps[2]), (2, &steps[2])] {
+        backend::launch(&Kernel::Map(sum_of(2, DType::F32)), &[weights[i].clone(), step.clone()], &weights[i..=i])
+            .unwrap();
+    }
+    for (weight, expected) in weights.iter().zip([9.0, 15_000.0, 350.0]) {
+        rig.read_buffer(weight).await.unwrap().assert_equals(&vec![expected; weight.buffer.len], "a weight");
+    }
+    assert_eq!(gpu::counts().dispatches - before, 2);
+}
+
 pub async fn repeated_steps_take_nothing_new(rig: &mut Rig) {
     let weight = filled(rig, &[3, 7], 0.5);
     let mut settled = None;

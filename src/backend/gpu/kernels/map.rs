@@ -1,5 +1,7 @@
 //! Elementwise expressions and random numbers.
 
+use std::rc::Rc;
+
 use super::{EACH, scratch};
 use crate::backend::gpu::call::{Call, fits};
 use crate::backend::gpu::template::{Template, wgsl};
@@ -16,6 +18,8 @@ pub fn map(expr: &Expr, inputs: &[Array], outputs: &[Array]) -> Result<()> {
         return results.iter().zip(outputs).try_for_each(|(result, output)| copy(result, output));
     }
     let mut call = Call::new(&MAP, DType::F32, &layout.shape);
+    // Only updates in place are merged. Merging any neighbours would take a new shader for each chance meeting.
+    call.awaits_twins = inputs.iter().any(|input| Rc::ptr_eq(&input.buffer, &outputs[0].buffer));
     call.evaluate(expr, 0, inputs, outputs).axis("item", 0..layout.rank()).each(layout.numel(), 1)
 }
 

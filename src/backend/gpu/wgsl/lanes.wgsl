@@ -15,7 +15,7 @@ const BLOCK = 64;
 fn across_lanes(mine: Part, lane: i32, thread: i32) -> Part {
   #!SHARED return mine;
   #SHARED parts[thread] = mine;
-  #SHARED for (var reach = params.lanes / 2; reach > 0; reach /= 2) {
+  #SHARED for (var reach = params[0].lanes / 2; reach > 0; reach /= 2) {
   #SHARED   workgroupBarrier();
   #SHARED   if (lane < reach) { parts[thread] = combine(parts[thread], parts[thread + reach * p.lane_step]); }
   #SHARED }

@@ -59,7 +59,7 @@ fn run(group: i32, thread: i32) {
   let my_row = thread / (B_QUADS / QUADS) * ROWS;
   let my_quad = thread % (B_QUADS / QUADS) * QUADS;
   var sums: Sums;
-  let start = group / (params.across * params.down) % params.splits * params.span;
+  let start = group / (params[0].across * params[0].down) % params[0].splits * params[0].span;
   for (var k = start; k < end + SLAB; k += SLAB) {
     var block = mat4x4<f32>();
     if (quad < A_QUADS) {
