@@ -1,6 +1,6 @@
 //! Kernels at the sizes where they take several dispatches or meet one of WebGPU's limits, and its traps for floats.
 
-use gradlens::backend::{Array, Binary, Expr, Instr, Kernel, Reduction, Storage, Unary};
+use gradlens::backend::{Array, Binary, Expr, Instr, Kernel, Reduction, Storage, Unary, gpu};
 use gradlens::layout::{DType, Fault, Layout};
 
 use super::{launch, sum_of};
@@ -19,13 +19,13 @@ pub async fn more_buffers_than_bindings(rig: &mut Rig) {
 }
 
 pub async fn more_workgroups_than_a_dim_holds(rig: &mut Rig) {
-    // Either tuning takes at least 65,536 workgroups for this.
-    let rows = 2_100_000;
-    let layout = Layout { strides: [1, 1][..].into(), ..Layout::contiguous(&[rows, 32]) };
-    let wide = rig.virtual_array(Storage::Index, DType::I32, layout);
+    // Its workgroups are small, so far less work passes 65,535 of them.
+    gpu::force_tuning(gpu::Tuning::Software);
+    let rows = 1_100_000;
+    let counting = rig.virtual_array(Storage::Index, DType::I32, Layout::contiguous(&[rows, 2]));
     let kernel = Kernel::Reduce { op: Reduction::Sum, expr: Expr::identity(DType::I32), dims: 1 };
-    let expected: Vec<_> = (0..rows).map(|row| (32 * row + 31 * 16) as f64).collect();
-    rig.run(&kernel, &[wide], DType::I32, &[rows]).await.assert_equals(&expected, "sums of many rows");
+    let expected: Vec<_> = (0..rows).map(|row| (4 * row + 1) as f64).collect();
+    rig.run(&kernel, &[counting], DType::I32, &[rows]).await.assert_equals(&expected, "sums of many rows");
 }
 
 pub async fn long_rows(rig: &mut Rig) {
