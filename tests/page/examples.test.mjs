@@ -79,7 +79,7 @@ const LESSONS = {
     assert.ok(names.some((fused) => ["sums", "shifted", "normal", "out"].every((name) => fused.includes(name))));
   },
   async mnist(lab) {
-    assert.equal(await lab.step(), 600);
+    assert.equal(await lab.step(), 1000);
     assert.ok((await numberIn(lab, ".metric")) >= 0.93);
     await lab.click("Clear");
     const { x, y, width, height } = await lab.page.locator(".sketchpad").boundingBox();

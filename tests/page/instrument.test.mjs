@@ -29,7 +29,8 @@ const PROGRAMS = [
   "const list = [1, 2]; let at = 0; list[at++] += 5; list[at] -= 1; report(list, at)",
   "const f = (x) => ({ x: x + 1 }), g = (a) => (b) => a - b; report(f(1), g(5)(2), f.name)",
   "report(hoisted(2)); function hoisted(n, m = n * 2, ...rest) { return n < 1 ? m : hoisted(n - 1) + rest.length }",
-  "outer: for (let i = 0; i < 3; i++) for (const j of [0, 1]) { if (j) continue outer; if (i > 1) break outer; report(i) }",
+  "outer: for (let i = 0; i < 3; i++) for (const j of [0, 1]) " +
+    "{ if (j) continue outer; if (i > 1) break outer; report(i) }",
   "let n = 0; do n += 2; while (n < 5)\nwhile (n) n--\nfor (var k in { a: 1 }); if (n) for (;;); else report(n, k)",
   "class A { #v = 1; get v() { return this.#v } grow() { this.#v += 2; return this } }\n" +
     "class B extends A { constructor() { super() } grow() { return super.grow().grow2?.() ?? this } }\n" +
@@ -37,7 +38,8 @@ const PROGRAMS = [
   "function* count() { for (let i = 0; ; i++) yield i * 2 } const [a, b] = count(); report(a, b)",
   "const twice = async (x) => 2 * (await x); for await (const v of [twice(1), twice(2)]) report(v)",
   "switch (1 + 1) { case 2: const a = 3; report(a); default: report(0) } try { null.x() } catch { report(1) }",
-  "const o = { n: 2, m() { return this.n } }; report(o.m(), o['m'](), o.none?.deep.call(), undefined?.a.b(), Math.max(...[1, 2],))",
+  "const o = { n: 2, m() { return this.n } };" +
+    "report(o.m(), o['m'](), o.none?.deep.call(), undefined?.a.b(), Math.max(...[1, 2],))",
   "const fns = []; for (let i = 0; i < 2; i++) fns.push(() => i); report(fns.map((f) => f())) // the end",
 ];
 

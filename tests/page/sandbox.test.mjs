@@ -53,7 +53,7 @@ test("a link's code reaches no DOM, storage or network", async (t) => {
   const url = `http://127.0.0.1:${server.address().port}/`;
   const lab = await open(
     linkTo(`const url = "${url}";
-const opened = (source) => new Promise((resolve, reject) => Object.assign(source, { onopen: resolve, onerror: reject }));
+const opened = (source) => new Promise((onopen, onerror) => Object.assign(source, { onopen, onerror }));
 const attempts = {
   document: () => document.title,
   localStorage: () => localStorage.length,

@@ -17,7 +17,7 @@ async function useDevice(lab, device) {
 }
 
 test("the graph and its gradients follow a running CNN, and the editor takes keys meanwhile", async () => {
-  const lab = await open(linkTo(exampleCode("mnist").replace("steps: 600", "steps: 1e6")), { wait: false });
+  const lab = await open(linkTo(exampleCode("mnist").replace("steps: 1000", "steps: 1e6")), { wait: false });
   const gradients = new Set();
   await lab.page.locator(".counter").waitFor();
   while (gradients.size < 3) {
@@ -38,7 +38,7 @@ test("the graph and its gradients follow a running CNN, and the editor takes key
 });
 
 test("the CNN's first steps give the same losses on WebGPU", async () => {
-  const lab = await open(linkTo(exampleCode("mnist").replace(/^const guess[\s\S]*/m, ""), { step: 1 }));
+  const lab = await open(linkTo(exampleCode("mnist").replace(/^const read[\s\S]*/m, ""), { step: 1 }));
   await lab.click("Reset training");
   const losses = {};
   for (const device of ["webgpu", "cpu"]) {
@@ -71,6 +71,7 @@ test("JavaScript in a step runs at every step", async () => {
     ["", "w * 2", 200, /compiled/],
     ["let count = 0;", "w * ++count", 5050, /eagerly, because line 6/],
     ["const list = Array.from({ length: 100 }, (_, i) => i);", "w * list.pop()", 4950, /eagerly/],
+    ["", "(console.log(1), w * 2)", 200, /eagerly/],
     ["", "w * (w.item() > -50 ? 2 : 1)", 125, /eagerly/],
   ]) {
     await lab.type(descent(before, inside));

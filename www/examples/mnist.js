@@ -5,17 +5,17 @@ const model = new nn.Sequential(conv, new nn.ReLU(),
   new nn.Conv2d(12, 24, 5), new nn.ReLU(),
   new nn.MaxPool2d(2), new nn.Flatten(),
   new nn.Linear(24 * 4 * 4, 10));
-const opt = new optim.Adam(model.parameters(), { lr: 4e-3 });
+const opt = new optim.Adam(model.parameters(), { lr: 2e-3 });
+const pick = (i) => [take(x, i, { dim: 0 }), take(y, i)];
 train(() => {
-  const batch = randint(0, 4000, [32]);
-  const images = take(x, batch, { dim: 0 });
+  const [images, labels] = pick(randint(0, 4000, [32]));
   const scores = model.forward(images);
-  const loss = crossEntropy(scores, take(y, batch));
+  const loss = crossEntropy(scores, labels);
   opt.zeroGrad();
   loss.backward();
   opt.step();
   return loss;
-}, { steps: 600 });
+}, { steps: 1000 });
 
 const read = (v) => noGrad(() => model.forward(v));
 const hits = () => read(test.x).argmax(1).eq(test.y);

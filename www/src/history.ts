@@ -1,7 +1,7 @@
 // What the page remembers of a training run, in bounded memory: loss curves, and gradient size by depth.
 import type { GraphSnapshot } from "gradlens/viewer";
 
-const MAX_POINTS = 400;
+const MAX_POINTS = 240;
 const MAX_PROFILES = 24;
 
 /** A series whose points are means over `stride` steps. The stride doubles as the series grows. */

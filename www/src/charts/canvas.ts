@@ -58,3 +58,10 @@ export function bitmap(width: number, height: number, colorAt: (index: number) =
   canvas.getContext("2d")?.putImageData(image, 0, 0);
   return canvas;
 }
+
+/** Paints a bitmap smoothly over the whole canvas. */
+export function stretched(columns: number, rows: number, colorAt: (index: number) => Rgb): Painter {
+  return (context, width, height) => {
+    if (columns * rows > 0) context.drawImage(bitmap(columns, rows, colorAt), 0, 0, width, height);
+  };
+}

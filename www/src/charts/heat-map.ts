@@ -37,7 +37,7 @@ class Tiling {
     const choices = Array.from({ length: planes }, (_, at) => at + 1);
     const misfit = (across: number) => Math.abs(Math.log(across / ideal)) + (planes % across ? 0.4 : 0);
     this.across = choices.sort((a, b) => misfit(a) - misfit(b))[0];
-    this.gap = 0.08 * Math.max(rows, columns);
+    this.gap = Math.max(0.8, 0.08 * Math.max(rows, columns));
     this.width = this.across * (columns + this.gap) - this.gap;
     this.height = Math.ceil(planes / this.across) * (rows + this.gap) - this.gap;
   }
@@ -99,11 +99,14 @@ export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
     total > planes.values.length
       ? `${planes.values.length.toLocaleString("en")} of ${total.toLocaleString("en")} cells`
       : "";
-  return html`<figure class="heat-map ${tiling.width <= 6 && tiling.height <= 8 ? "few" : ""}" style=${styleMap({ "--across": tiling.width, "--down": tiling.height })}>
+  const hasFewCells = tiling.width <= 6 && tiling.height <= 8;
+  const isAnnounced = onChoose && state.trainUntil === undefined;
+  return html`<figure class="heat-map ${hasFewCells ? "few" : ""}"
+    style=${styleMap({ "--across": tiling.width, "--down": tiling.height })}>
     <canvas role=${onChoose ? "application" : "img"} tabindex=${onChoose ? 0 : nothing}
       aria-label="${label}: heat map${onChoose ? ". Arrow keys pick a cell." : ""}" @click=${click} @keydown=${press}
       ${paint([planes, chosen, marked?.join(), state.isDark], (...canvas) => draw(map, tiling, ...canvas))}></canvas>
-    <figcaption aria-live=${onChoose && state.trainUntil === undefined ? "polite" : "off"}>${readout || cut}</figcaption>
+    <figcaption aria-live=${isAnnounced ? "polite" : "off"}>${readout || cut}</figcaption>
   </figure>`;
 }
 

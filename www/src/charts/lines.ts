@@ -66,15 +66,17 @@ export function lineChart(chart: Chart): TemplateResult {
       pen = move ? "L" : "M";
       return move;
     });
-    return svg`<path d=${moves.join("")} stroke=${color} opacity=${opacity ?? 1} stroke-width=${opacity ? 1 : 2} />`;
+    return svg`<path d=${moves.join("")} stroke=${color} opacity=${opacity ?? 1} stroke-width=${opacity ? 1 : 1.75} />`;
   };
+  const tick = ({ at, text }: (typeof ticks)[number]) =>
+    html`<span class="tick" style=${styleMap({ top: `${down(at)}%` })}><span>${text}</span></span>`;
   const pick = ({ clientX, currentTarget }: MouseEvent) => {
     const { left, width } = (currentTarget as Element).getBoundingClientRect();
     chart.onPick?.((clientX - left) / width);
   };
   return html`<figure class="lines" role="img" aria-label=${chart.label}>
     <div class="plot" @click=${chart.onPick ? pick : nothing}>
-      ${ticks.map(({ at, text }) => html`<span class="tick" style=${styleMap({ top: `${down(at)}%` })}><span>${text}</span></span>`)}
+      ${ticks.map(tick)}
       <svg viewBox="0 0 100 100" preserveAspectRatio="none">${chart.lines.map(path)}</svg>
     </div>
     <div class="ends"><span>${chart.ends[0]}</span><span>${chart.ends[1]}</span></div>

@@ -37,7 +37,8 @@ function train(step, { steps = 1000 } = {}) {
     for (let index = 0; index < steps; index++) {
       const result = await step(index);
       if (index > 0 && (index + 1) % Math.ceil(steps / 10) !== 0) continue;
-      const losses = Object.entries(result instanceof gl.Tensor || typeof result === "number" ? { loss: result } : result);
+      const isSingle = result instanceof gl.Tensor || typeof result === "number";
+      const losses = Object.entries(isSingle ? { loss: result } : result);
       console.log(\`step \${index + 1}\`, ...losses.flatMap(([name, loss]) => [name, loss.item?.() ?? loss]));
     }
   };

@@ -6,13 +6,10 @@ const MNIST = { count: 5000, training: 4000, side: 28 };
 
 export const BUILTIN: Record<string, () => Promise<Source>> = {
   spiral: async () => ({ dataset: { format: "contents", contents: spiral(3, 100) } }),
-  mnist: async () => ({
-    dataset: { format: "contents", contents: await mnist() },
-    credit: "MNIST: Yann LeCun, Corinna Cortes and Christopher Burges",
-  }),
+  mnist: async () => ({ dataset: { format: "contents", contents: await mnist() } }),
   penguins: async () => ({
     ...(await tableSource(await download("penguins.csv"))),
-    credit: "Palmer penguins: Kristen Gorman, the Palmer Station LTER, Allison Horst and Alison Hill",
+    note: "Palmer penguins: Kristen Gorman, the Palmer Station LTER, Allison Horst and Alison Hill",
   }),
 };
 

@@ -11,7 +11,6 @@ export interface Source {
   /** For a CSV file: what was read, which column is `y`, and which make up `x`. */
   csv?: { table: Table; target: string; features: string[] };
   note?: string;
-  credit?: string;
   isBuiltin?: boolean;
 }
 

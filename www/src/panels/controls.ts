@@ -39,7 +39,8 @@ export function toggle(label: string, isOn: boolean, action: () => void): Templa
 }
 
 export function toggleSwitch(label: string, isOn: boolean, action: () => void): TemplateResult {
-  return html`<button type="button" class="switch" role="switch" aria-checked=${isOn} @click=${action}>${label}</button>`;
+  return html`<button type="button" class="switch" role="switch" aria-checked=${isOn}
+    @click=${action}>${label}</button>`;
 }
 
 export function segmented<T extends string>(

@@ -21,23 +21,25 @@ function leftOutOf({ leftOut }: Table): string {
   return groups.join("; ");
 }
 
-export function dataCard(name: string, { tensors, csv, note, credit }: LoadedSource): TemplateResult {
+export function dataCard(name: string, { tensors, csv, note }: LoadedSource): TemplateResult {
   const row = (term: string, meaning: unknown) => html`<dt>${term}</dt><dd>${meaning}</dd>`;
   const shapeOf = (key: string) => formatShape(tensors.find((tensor) => tensor.name === key)?.shape ?? []);
   const describeTable = ({ table, target, features }: NonNullable<typeof csv>) => {
     const option = (column: Column) => html`<option .selected=${column.name === target}>${column.name}</option>`;
     const choose = ({ target }: Event) =>
       chooseTarget(name, table, table.columns[(target as HTMLSelectElement).selectedIndex].name);
+    const targets = html`<select aria-label="Column for y" @change=${choose}>${table.columns.map(option)}</select>`;
     const texts = table.columns.filter(({ classes }) => classes).slice(0, MAX_ITEMS);
     return html`${row("x", `${shapeOf("x")} ${some(features)}`)}
-      ${row("y", html`${shapeOf("y")} <select aria-label="Column for y" @change=${choose}>${table.columns.map(option)}</select>`)}
+      ${row("y", html`${shapeOf("y")} ${targets}`)}
       ${texts.map(({ name, classes = [] }) => row(name, `${classes.length} classes: ${some(classes, 12)}`))}
       ${table.leftOut.length ? row(`${table.leftOut.length} left out`, leftOutOf(table)) : nothing}
       ${table.sparseColumns.length ? row("mostly empty", `${some(table.sparseColumns)} (left out)`) : nothing}`;
   };
+  const describeTensors = () => tensors.map(({ name, shape }) => row(name || "shape", formatShape(shape)));
   const body = html`<div class="scroll" tabindex="0">
-    <dl>${csv ? describeTable(csv) : tensors.slice(0, 200).map(({ name, shape }) => row(name || "shape", formatShape(shape)))}</dl>
-    ${(note ?? credit) ? html`<p class="credit">${note ?? credit}</p>` : nothing}
+    <dl>${csv ? describeTable(csv) : describeTensors()}</dl>
+    ${note ? html`<p class="remark">${note}</p>` : nothing}
   </div>`;
   const aside = csv && `${csv.table.rowCount.toLocaleString("en")} rows`;
   return card(html`<code>data.${name}</code>`, body, { kind: csv ? "data table" : "data", aside });

@@ -35,33 +35,26 @@ export function diagnosis(): Diagnosis | undefined {
   };
 }
 
-export function diagnosisPanel(): TemplateResult {
-  const found = diagnosis();
-  const culprit = found?.culprit;
-  const show = () => {
-    if (!culprit) return;
-    moveTo(culprit.step);
-    select(culprit.node);
+function diagnosisLine({ message, place, culprit }: Diagnosis): TemplateResult {
+  const show = ({ step, node }: NonNullable<typeof culprit>) => {
+    moveTo(step);
+    select(node);
     update({ tab: "graph" });
   };
-  return html`<div class="messages">
-    <div role="status">
-      ${
-        state.notice
-          ? html`<p class="message notice">
-              <span>${state.notice}</span>${iconButton("close", "Dismiss", () => update({ notice: undefined }))}
-            </p>`
-          : nothing
-      }
-      ${state.result?.progress?.isHunting ? html`<p class="message notice">Replaying the run to find its first NaN…</p>` : nothing}
-      ${
-        found
-          ? html`<p class="message diagnosis">
-              <span>${found.place ? html`<strong>${found.place}</strong> ` : nothing}${found.message}</span>
-              ${culprit ? html`<button type="button" class="button" @click=${show}>Show me</button>` : nothing}
-            </p>`
-          : nothing
-      }
-    </div>
+  return html`<p class="message diagnosis">
+    <span>${place ? html`<strong>${place}</strong> ` : nothing}${message}</span>
+    ${culprit && html`<button type="button" class="button" @click=${() => show(culprit)}>Show me</button>`}
+  </p>`;
+}
+
+export function diagnosisPanel(): TemplateResult {
+  const { notice, result } = state;
+  const found = diagnosis();
+  const dismiss = iconButton("close", "Dismiss", () => update({ notice: undefined }));
+  const hunting = html`<p class="message">Replaying the run to find its first NaN…</p>`;
+  return html`<div class="messages" role="status">
+    ${notice && html`<p class="message notice"><span>${notice}</span>${dismiss}</p>`}
+    ${result?.progress?.isHunting ? hunting : nothing}
+    ${found && diagnosisLine(found)}
   </div>`;
 }

@@ -19,7 +19,7 @@ export function drawerPanel(): TemplateResult | typeof nothing {
   const depth = state.profiles.at(-1)?.levels.length ?? 0;
   const isDeep = depth >= (result?.progress ? MIN_DEPTH.training : MIN_DEPTH.otherwise);
   const dataCards = (isBuiltin: boolean) =>
-    [...sources].filter(([, source]) => Boolean(source.isBuiltin) === isBuiltin && (!isBuiltin || source.credit));
+    [...sources].filter(([, source]) => Boolean(source.isBuiltin) === isBuiltin && (!isBuiltin || source.csv));
   const slots = [
     dataCards(false).map((entry) => dataCard(...entry)),
     (result?.checks ?? []).map(checkCard),
@@ -78,7 +78,9 @@ function checkCard({ name, line, isRight, verdict, rows, shape }: Check): Templa
   const body = html`<div class="findings">
     <p class="verdict" role="status">${icon(isRight ? "check" : "close")}<span>${verdict}</span></p>
     <div class="scroll" tabindex="0"><table class="numbers">
-      <thead><tr><th>cell</th>${hasYours ? html`<th>yours</th>` : nothing}<th>autodiff</th><th>finite differences</th></tr></thead>
+      <thead><tr>
+        <th>cell</th>${hasYours ? html`<th>yours</th>` : nothing}<th>autodiff</th><th>finite differences</th>
+      </tr></thead>
       <tbody>${rows.map(row)}</tbody>
     </table></div>
   </div>`;

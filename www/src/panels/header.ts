@@ -22,7 +22,8 @@ export function setPresenting(isPresenting: boolean): void {
 export function tabs(): TemplateResult {
   const options = { code: "Code", graph: "Graph", table: "Table" };
   const choose = (tab: keyof typeof options) => update(tab === "code" ? { tab } : { tab: "graph", view: tab });
-  return html`<div class="tabs">${segmented("Panel", options, state.tab === "code" ? "code" : state.view, choose)}</div>`;
+  const current = state.tab === "code" ? "code" : state.view;
+  return html`<div class="tabs">${segmented("Panel", options, current, choose)}</div>`;
 }
 
 export function header(): TemplateResult {
@@ -48,7 +49,9 @@ export function header(): TemplateResult {
       </select>${icon("down")}
     </span>
     <span class="spacer"></span>
-    <button type="button" class="button quiet wide-only" @click=${() => setPresenting(true)}>${icon("present")}Present</button>
+    <button type="button" class="button quiet wide-only" @click=${() => setPresenting(true)}>
+      ${icon("present")}Present
+    </button>
     <button type="button" class="button primary wide-only" @click=${copyLink}>${icon("share")}Share</button>
     <button type="button" class="button quiet square" popovertarget="more" aria-label="More">${icon("more")}</button>
     ${moreMenu()}
@@ -91,9 +94,12 @@ function examplesMenu(): TemplateResult {
       refresh();
     };
     const time = new Date(savedAt).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
-    return html`<div class="draft">${item(`draft-${id}`, title, time)}${iconButton("close", "Delete draft", remove)}</div>`;
+    return html`<div class="draft">
+      ${item(`draft-${id}`, title, time)}${iconButton("close", "Delete draft", remove)}
+    </div>`;
   };
-  return html`<nav id="examples" class="menu" popover aria-label="Examples" @beforetoggle=${refresh} @click=${closeOnChoice}>
+  return html`<nav id="examples" class="menu" popover aria-label="Examples"
+    @beforetoggle=${refresh} @click=${closeOnChoice}>
     <h2>Examples</h2>
     <div class="items">${EXAMPLES.map(({ id, title, code }) => item(id, title, headingOf(code)))}</div>
     ${drafts.length ? html`<h2>Your drafts</h2><div class="items">${drafts.map(draftItem)}</div>` : nothing}
@@ -138,6 +144,7 @@ function moreMenu(): TemplateResult {
     <label class="item">Seed
       <input type="number" required min="0" max="4294967295" .value=${String(state.seed)} @change=${setSeed}>
     </label>
+    <a class="item" href="data/credits.txt" target="_blank">Credits for the data sets</a>
     <hr>
     <h2>In scope, with all of gradlens</h2>
     <dl>${Object.entries(HELPERS).map(([call, meaning]) => html`<dt>${call}</dt><dd>${meaning}</dd>`)}</dl>

@@ -131,18 +131,13 @@ function rules(snapshot: GraphSnapshot, node: GraphNode, arrived: Contribution[]
     isSpelledOut ? terms : "",
     formatSummary(last.total),
   ]);
-  const waiting = node.contributions.length - arrived.length;
+  const [earlier, waiting] = [arrived.length - shown.length, node.contributions.length - arrived.length];
+  const tally = waiting ? `so far, with ${waiting} more to come` : `all ${arrived.length} uses add up`;
   return html`<section class="rules">
     <h3>Chain rule</h3>
-    ${arrived.length > shown.length ? html`<p class="via">${arrived.length - shown.length} earlier uses, then</p>` : nothing}
+    ${earlier ? html`<p class="via">${earlier} earlier uses, then</p>` : nothing}
     ${shown.map(rule)}
-    ${
-      isShared
-        ? html`<div class="rule total">
-            <p class="via">${waiting ? `so far, with ${waiting} more to come` : `all ${arrived.length} uses add up`}</p>${total}
-          </div>`
-        : nothing
-    }
+    ${isShared ? html`<div class="rule total"><p class="via">${tally}</p>${total}</div>` : nothing}
   </section>`;
 }
 
@@ -159,6 +154,7 @@ function cellSection(snapshot: GraphSnapshot, node: GraphNode, feeds?: Feed[]): 
     const term = ({ index, upstream, local }: Feed["cells"][number]) =>
       html`<tr><th scope="row">${formatIndex(index, source.shape) || name}</th><td>${formatNumber(upstream)}</td>
         <td>${formatNumber(local)}</td><td>${formatNumber(upstream * local)}</td></tr>`;
+    const summed = count > cells.length ? `the ${cells.length} largest` : `all ${count}`;
     const marked = cells.map(({ index }) => index);
     return html`<div class="rule feed">
       <p class="via">${count === 1 ? "1 cell" : `${count} cells`} of the gradient of ${link(snapshot, from)}</p>
@@ -167,7 +163,7 @@ function cellSection(snapshot: GraphSnapshot, node: GraphNode, feeds?: Feed[]): 
         <thead><tr><th>cell</th><th>gradient</th><th>× slope</th><th>= part</th></tr></thead>
         <tbody>${cells.slice(0, MAX_TERMS).map(term)}</tbody>
         <tfoot><tr>
-          <th scope="row" colspan="3">${count > cells.length ? `the ${cells.length} largest add up to` : count > MAX_TERMS ? `all ${count} add up to` : "sum"}</th>
+          <th scope="row" colspan="3">${count > MAX_TERMS ? `${summed} add up to` : "sum"}</th>
           <td>${formatNumber(sum)}</td>
         </tr></tfoot>
       </table>

@@ -1,7 +1,7 @@
 // The cards for what the code draws with `show`, `surface` and `sketchpad`.
 import { formatNumber } from "gradlens/viewer";
 import { html, type TemplateResult } from "lit-html";
-import { bitmap, paint, type Rgb } from "../charts/canvas.ts";
+import { paint, type Rgb, stretched } from "../charts/canvas.ts";
 import { ink, mix, paper, seriesColor } from "../charts/colors.ts";
 import { heatMap } from "../charts/heat-map.ts";
 import { bars } from "../charts/histogram.ts";
@@ -39,5 +39,5 @@ function photograph(title: string, planes: Planes): TemplateResult {
   const channel = (plane: number, at: number) => 255 * clamp(values[plane * rows * columns + at], 0, 1);
   const colorAt = (at: number): Rgb => [channel(0, at), channel(1, at), channel(2, at)];
   return html`<canvas class="surface" role="img" aria-label=${title} style="aspect-ratio: ${columns / rows}"
-    ${paint([planes], (context, width, height) => context.drawImage(bitmap(columns, rows, colorAt), 0, 0, width, height))}></canvas>`;
+    ${paint([planes], stretched(columns, rows, colorAt))}></canvas>`;
 }

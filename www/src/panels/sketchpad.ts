@@ -1,6 +1,6 @@
 // A pad to draw on, whose pixels are a tensor in the code.
 import { html, type TemplateResult } from "lit-html";
-import { bitmap, paint } from "../charts/canvas.ts";
+import { paint, stretched } from "../charts/canvas.ts";
 import { ink, mix, paper } from "../charts/colors.ts";
 import { clamp } from "../numbers.ts";
 import { sketch } from "../runner.ts";
@@ -55,10 +55,11 @@ export function sketchpadCard(title: string, { rows, columns, values }: Planes):
     drawTo([clamp(pen[0] + move[0], 0, columns), clamp(pen[1] + move[1], 0, rows)]);
   };
   const pixels = drawn() ?? values;
-  const image = () => bitmap(columns, rows, (at) => mix(paper(), ink(), clamp(pixels[at], 0, 1)));
+  const image = stretched(columns, rows, (at) => mix(paper(), ink(), clamp(pixels[at], 0, 1)));
   const canvas = html`<canvas class="surface sketchpad" role="application" tabindex="0"
-    aria-label="${title}. Draw with the pointer or the arrow keys." @pointerdown=${follow} @pointermove=${follow} @keydown=${press}
-    ${paint([pixels, state.isDark], (context, width, height) => pixels.length && context.drawImage(image(), 0, 0, width, height))}></canvas>`;
+    aria-label="${title}. Draw with the pointer or the arrow keys."
+    @pointerdown=${follow} @pointermove=${follow} @keydown=${press}
+    ${paint([pixels, state.isDark], image)}></canvas>`;
   const aside = html`<button type="button" class="link" @click=${() => set(blank())}>Clear</button>`;
   return card(title, canvas, { kind: "picture", aside });
 }

@@ -47,6 +47,7 @@ export function timelinePanel(): TemplateResult {
   const snapshot = result?.snapshot;
   const [position, length] = [currentPosition(), timelineLength()];
   const caption = snapshot && state.position !== null ? captionAt(snapshot, position) : "";
+  const hint = length > 0 && !result?.progress && "Play to follow it step by step";
   const scrub = ({ target }: Event) => moveTo((target as HTMLInputElement).valueAsNumber);
   const stretch = ({ pass, length }: { pass: Pass; length: number }) =>
     html`<span class=${pass} style=${styleMap({ flexGrow: length })}><span>${pass}</span></span>`;
@@ -54,7 +55,7 @@ export function timelinePanel(): TemplateResult {
     <div class="transport">
       ${iconButton("first", "Go to the start", () => moveBy(-Infinity), position === 0)}
       ${iconButton("back", "Step back", () => moveBy(-1), position === 0)}
-      <button type="button" class="button primary round" aria-label=${isPlayingTimeline ? "Pause the timeline" : "Play the timeline"}
+      <button type="button" class="button primary round" aria-label="${isPlayingTimeline ? "Pause" : "Play"} the timeline"
         ?disabled=${length === 0} @click=${toggleTimeline}>${icon(isPlayingTimeline ? "pause" : "play")}</button>
       ${iconButton("next", "Step forward", () => moveBy(1), position === length)}
       ${iconButton("last", "Go to the end", () => moveBy(Infinity), position === length)}
@@ -64,11 +65,7 @@ export function timelinePanel(): TemplateResult {
       <input type="range" aria-label="Position" aria-valuetext="${position} of ${length}" min="0" max=${length}
         .value=${live(String(position))} @input=${scrub}>
     </div>
-    ${
-      result?.progress && !caption
-        ? nothing
-        : html`<p class="caption" aria-live="polite">${caption || html`<span class="hint">${length ? "Play to follow it step by step" : ""}</span>`}</p>`
-    }
+    <p class="caption ${caption ? "" : "hint"}" aria-live="polite">${caption || hint || nothing}</p>
     ${result?.progress ? trainingControls(result.progress) : nothing}
   </section>`;
 }
@@ -90,7 +87,8 @@ function trainingControls({ step, controls, eager }: Progress): TemplateResult {
     <button type="button" class="button play" ?disabled=${isOver} @click=${isTraining ? stop : play}>
       ${icon(isTraining ? "pause" : "play")}${isTraining ? "Pause" : "Train"}
     </button>
-    <button type="button" class="button" aria-label="+1: train one step" ?disabled=${isOver} @click=${() => train(1)}>+1</button>
+    <button type="button" class="button" aria-label="+1: train one step" ?disabled=${isOver}
+      @click=${() => train(1)}>+1</button>
     ${iconButton("reset", "Reset training", reset)}
   </div>`;
 }

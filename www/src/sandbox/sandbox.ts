@@ -15,7 +15,8 @@ const FRAME = `<!doctype html>
 <script>
   onmessage = ({ source, data, ports }) => {
     if (source !== parent) return;
-    globalThis.worker = new Worker("data:text/javascript,onmessage = ({ data }) => { onmessage = null; (0, eval)(data) }");
+    const start = "onmessage = ({ data }) => { onmessage = null; (0, eval)(data) }";
+    globalThis.worker = new Worker("data:text/javascript," + start);
     worker.postMessage(data);
     worker.postMessage(null, ports);
   };

@@ -104,7 +104,10 @@ export class Gallery {
       const start = performance.now();
       if (fresh || !easel.picture || start >= easel.dueAt) {
         this.runtime.at(easel.site);
-        easel.picture = await easel.draw();
+        this.runtime.isNaming = false;
+        easel.picture = await easel.draw().finally(() => {
+          this.runtime.isNaming = true;
+        });
         easel.dueAt = start + REST * this.easels.size * (performance.now() - start);
       }
       pictures.push(easel.picture);

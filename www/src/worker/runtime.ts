@@ -17,11 +17,10 @@ const PLAIN: Record<Operation, (a: number, b: number) => number> = {
 };
 
 /** Methods, besides the library's, that do the same on every call and leave JavaScript's state alone. */
-const STATELESS = new Set(
-  "forward parameters namedParameters zeroGrad map flatMap filter forEach reduce at concat entries keys values from".split(
-    " ",
-  ),
-);
+const STATELESS = new Set([
+  ...["forward", "parameters", "namedParameters", "zeroGrad"],
+  ...["map", "flatMap", "filter", "forEach", "reduce", "at", "concat", "entries", "keys", "values", "from"],
+]);
 
 const NOTHING: never[] = [];
 
@@ -49,8 +48,8 @@ export class Runtime {
   lastSite = 0;
   /** The first site, since this was last cleared, that changed or depended on JavaScript's own state. */
   statefulSite?: number;
-  /** Whether tensors are real: not while `compile` traces. */
-  isTracing = false;
+  /** Off while `compile` traces or a picture is drawn: those tensors are not the ones in the graph. */
+  isNaming = true;
   /** The latest tensor bound at each site, in order of binding. */
   readonly tensors = new Map<number, gl.Tensor>();
   /** The latest modules and lists, by name. */
@@ -115,7 +114,7 @@ export class Runtime {
   }
 
   name<T>(site: number, value: T): T {
-    if (typeof value !== "object" || this.isTracing) return value;
+    if (typeof value !== "object" || !this.isNaming) return value;
     const name = this.sites[site].name as string;
     if (value instanceof gl.Tensor) {
       gl.label(value, name, this.source(site));
@@ -180,6 +179,10 @@ export function isDisposed(tensor: gl.Tensor): boolean {
 function isStateless(method: string, receiver: unknown): boolean {
   if (receiver === Math) return method !== "random";
   if (method === "step") return receiver instanceof gl.optim.Optimizer;
-  if (Array.isArray(receiver)) return STATELESS.has(method) || method === "slice";
-  return STATELESS.has(method) || method in gl.Tensor.prototype || method in gl || method in gl.optim;
+  if (STATELESS.has(method)) return true;
+  if (Array.isArray(receiver)) return method === "slice";
+  // The receiver is unknown where it is the result of another call.
+  if (receiver === undefined || receiver instanceof gl.Tensor) return method in gl.Tensor.prototype;
+  const member = Reflect.get(Object(receiver), method);
+  return [gl, gl.optim, gl.nn.Module.prototype].some((home) => Reflect.get(home, method) === member);
 }

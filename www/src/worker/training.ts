@@ -107,7 +107,7 @@ export class Training {
     const isFirst = !this.compiled;
     this.compiled ??= gl.compile(() => this.pack(this.lossesOf(this.step(0))));
     this.runtime.resetDeadline();
-    this.runtime.isTracing = true;
+    this.runtime.isNaming = false;
     try {
       this.unread.push(this.compiled());
       this.count++;
@@ -118,7 +118,7 @@ export class Training {
       this.eager = clip(error.message);
       return false;
     } finally {
-      this.runtime.isTracing = false;
+      this.runtime.isNaming = true;
     }
   }
 
