@@ -48,6 +48,16 @@ pub fn derive(site: &Site, input: usize) -> Result<Derivative> {
             let sums = g.sum_with(Some(&[-1]), true)?;
             ("{g} − exp({y}) · Σ {g}", fuse([g, &site.output(), &sums], |[g, y, sum]| g - y.exp() * sum)?)
         }
+        Op::CrossEntropy { ignored } => {
+            // The exponential of the logarithm, since a compiled step already has that.
+            let (log_probs, labels, count) = (site.input(0).log_softmax()?, site.input(1), site.input(2));
+            let classes = Tensor::indices(log_probs.shape()[log_probs.ndim() - 1], g.device());
+            let gradient = fuse([g, &log_probs, &classes, &labels, &count], |[g, log_prob, class, label, count]| {
+                let share = (g / count).unless(label.eq(f64::from(ignored)), 0.0);
+                (log_prob.exp() - class.eq(label).cast(log_probs.dtype())) * share
+            });
+            ("{g} · (softmax({a}) − oneHot({b})) / n", gradient?)
+        }
         Op::Matmul | Op::Conv { .. } if input == 2 => unchanged(),
         Op::Matmul if input == 0 => ("{g} @ {b}ᵀ", product_like(site, input, g, &site.input(1).mt()?)?),
         Op::Matmul => ("{a}ᵀ @ {g}", product_like(site, input, &site.input(0).mt()?, g)?),

@@ -65,6 +65,7 @@ fn evaluate(op: &Op, inputs: &[&Tensor], extra: Option<&mut Option<Array>>) -> R
         Op::Reduce { op, ref dims, keepdim } => reduce(inputs[0], op, dims, keepdim),
         Op::Scan { product } => run(Kernel::Scan { product }, shape, dtype),
         Op::Softmax { log } => run(Kernel::Softmax { log }, shape, dtype),
+        Op::CrossEntropy { ignored } => cross_entropy(inputs[0], inputs[1], inputs[2], ignored),
         Op::Argsort { descending } => run(Kernel::Argsort { descending }, shape, DType::I32),
         Op::Matmul => {
             let last = shape.len() - 1;
@@ -146,6 +147,16 @@ fn reduce(input: &Tensor, op: Reduction, dims: &[usize], keepdim: bool) -> Resul
         output.layout = Layout::contiguous(&shape);
     }
     Ok(output)
+}
+
+fn cross_entropy(logits: &Tensor, labels: &Tensor, count: &Tensor, ignored: i32) -> Result<Array> {
+    let log_probs = evaluate(&Op::Softmax { log: true }, &[logits], None)?.into();
+    let classes = exec::indices(logits.shape()[logits.ndim() - 1], logits.device()).into();
+    let formula = Formula::over(&[&log_probs, &classes, labels, count]);
+    let [log_prob, class, label, count] = [0, 1, 2, 3].map(|i| formula.operand(i));
+    // Dividing each term leaves no kernel to run after the sum.
+    let term = (-log_prob).only_if(class.eq(label).and(label.ne(f64::from(ignored))), 0.0) / count;
+    reduce(&formula.launch(term.reg)?.into(), Reduction::Sum, &(0..logits.ndim()).collect::<Shape>(), false)
 }
 
 /// A matmul or convolution, which adds a third input in its epilogue.

@@ -45,6 +45,11 @@ pub enum Op {
     Softmax {
         log: bool,
     },
+    /// `[logits, labels, count]`: the mean loss of the `count` labels that are not `ignored`. Classes run along the last
+    /// dim, where the labels have size 1.
+    CrossEntropy {
+        ignored: i32,
+    },
     /// Along the last dim.
     Argsort {
         descending: bool,
@@ -123,6 +128,7 @@ impl Op {
             Self::MaxUnpool { .. } | Self::Gather { .. } | Self::ScatterAdd { .. } => (SECOND, false),
             Self::Cast(_) | Self::Require(_) | Self::Copy | Self::Upload | Self::View(_) => (0, false),
             Self::Overwrite(_) | Self::Cat { .. } | Self::Argsort { .. } | Self::MaxPool { .. } => (0, false),
+            Self::CrossEntropy { .. } => (u8::MAX, false),
             Self::Custom => (u8::MAX, true),
         };
         Needs { inputs, output }

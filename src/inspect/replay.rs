@@ -28,6 +28,7 @@ pub fn name(op: &Op) -> String {
         Op::Scan { product: true } => "cumprod",
         Op::Softmax { log: false } => "softmax",
         Op::Softmax { log: true } => "logSoftmax",
+        Op::CrossEntropy { .. } => "crossEntropy",
         Op::Argsort { .. } => "argsort",
         Op::Matmul => "matmul",
         Op::Conv { pass: ConvPass::Forward, .. } => "conv",

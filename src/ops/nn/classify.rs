@@ -6,9 +6,6 @@ use crate::graph::{Op, Tensor, apply, fuse};
 use crate::layout::{DType, Error, ErrorKind, Fault, Result, Shape, ensure};
 use crate::ops::ops;
 
-/// Up to this many classes, comparing each with the label beats a gather, since it fuses with what follows.
-const FEW_CLASSES: usize = 128;
-
 #[ops]
 impl Tensor {
     /// The cross-entropy between logits of `[batch, classes, …]` and `int32` labels of `[batch, …]`, or probabilities
@@ -24,16 +21,21 @@ impl Tensor {
         let is_share = (0.0..=1.0).contains(&label_smoothing);
         ensure!(is_share, Argument, "`labelSmoothing` must be from 0 to 1, got {label_smoothing}");
         let classes = Classes::of(self, weight)?;
-        let log_probs = self.log_softmax_with(classes.dim as isize)?;
+        let log_probs = || self.log_softmax_with(classes.dim as isize);
         if target.shape() != self.shape() || !target.dtype().is_float() {
-            return classes.labelled(&log_probs, target, ignore_index, reduction, label_smoothing);
+            let labels = Labels::new(&classes, self, target, ignore_index)?;
+            let is_plain = weight.is_none() && reduction == LossReduction::Mean && label_smoothing == 0.0;
+            if is_plain && self.numel() > 0 {
+                return labels.mean_cross_entropy(self);
+            }
+            return labels.loss(&log_probs()?, reduction, label_smoothing);
         }
         ensure!(ignore_index < 0, Argument, "`ignoreIndex` needs labels, not probabilities");
         let mut target = self.paired(target)?;
         if label_smoothing > 0.0 {
             target = target.mul(1.0 - label_smoothing)?.add(label_smoothing / classes.count as f64)?;
         }
-        reduction.of(classes.sum(&classes.weighted(&log_probs.mul(target)?)?, false)?.neg()?)
+        reduction.of(classes.sum(&classes.weighted(&log_probs()?.mul(target)?)?, false)?.neg()?)
     }
 
     /// The negative log-probability of each label: `crossEntropy` without its `logSoftmax`.
@@ -44,7 +46,7 @@ impl Tensor {
         #[option(-100)] ignore_index: isize,
         #[option(LossReduction::Mean)] reduction: LossReduction,
     ) -> Result<Tensor> {
-        Classes::of(self, weight)?.labelled(self, target, ignore_index, reduction, 0.0)
+        Labels::new(&Classes::of(self, weight)?, self, target, ignore_index)?.loss(self, reduction, 0.0)
     }
 }
 
@@ -78,42 +80,13 @@ impl Classes {
     fn sum(&self, values: &Tensor, keepdim: bool) -> Result<Tensor> {
         values.reduce(Reduction::Sum, Shape::from_slice(&[self.dim]), keepdim)
     }
-
-    fn labelled(
-        &self,
-        log_probs: &Tensor,
-        target: &Tensor,
-        ignore_index: isize,
-        reduction: LossReduction,
-        smoothing: f64,
-    ) -> Result<Tensor> {
-        let labels = Labels::new(self, log_probs, target, ignore_index)?;
-        let mut terms = labels.pick(&self.weighted(log_probs)?)?;
-        if smoothing > 0.0 {
-            let spread = self.sum(&self.weighted(log_probs)?, true)?.mul(smoothing / self.count as f64)?;
-            terms = self.sum(&terms, true)?.mul(1.0 - smoothing)?.add(spread.masked_fill(&labels.values.lt(0)?, 0)?)?;
-        }
-        match reduction {
-            LossReduction::None => self.sum(&terms, false)?.neg(),
-            LossReduction::Sum => terms.neg()?.sum(),
-            LossReduction::Mean if terms.numel() == 0 => terms.mean(),
-            LossReduction::Mean => {
-                let weights = match &self.weight {
-                    Some(weight) => labels.pick(&weight.expanded(log_probs.shape())?)?,
-                    None => fuse([&labels.values], |[label]| label.ge(0.0).cast(log_probs.dtype()))?,
-                };
-                // Dividing before the sum leaves no kernel to run after it.
-                terms.mul((-1.0 / &weights.sum()?)?)?.sum()
-            }
-        }
-    }
 }
 
-/// Labels that have been checked, with a class dim of size 1.
+/// Labels with a class dim of size 1.
 struct Labels<'a> {
     classes: &'a Classes,
-    /// -1 where ignored.
     values: Tensor,
+    ignored: i32,
 }
 
 impl<'a> Labels<'a> {
@@ -124,27 +97,47 @@ impl<'a> Labels<'a> {
         ensure!(target.shape() == expected, Shape, "expected labels of shape {expected:?}, got {:?}", target.shape());
         ensure!(dtype == DType::I32, DType, "expected int32 labels, got {dtype}; convert them with `to(\"int32\")`");
         shape.insert(classes.dim, 1);
-        let target = target.conform(DType::I32, input)?.reshaped(&shape)?;
-
-        let values = fuse([&target], |[label]| {
-            let (is_ignored, is_class) =
-                (label.eq(ignore_index as f64), label.ge(0.0).and(label.lt(classes.count as f64)));
-            label.unless(is_ignored, -1.0).requiring(is_class.or(is_ignored), Fault::IndexOutOfRange)
-        });
-        let values = values.map_err(|error| match error.kind() {
-            ErrorKind::Data => Error::new(error.kind(), format_args!("a label is outside 0 to {}", classes.count - 1)),
-            _ => error,
-        })?;
-        Ok(Self { classes, values })
+        let values = target.conform(DType::I32, input)?.reshaped(&shape)?;
+        Ok(Self { classes, values, ignored: ignore_index as i32 })
     }
 
-    /// Terms whose sum over the class dim is the element of `values` at each label, or 0 where that is ignored.
-    fn pick(&self, values: &Tensor) -> Result<Tensor> {
-        let Classes { dim, count, .. } = *self.classes;
-        if count > FEW_CLASSES {
-            return apply(Op::Gather { dim }, &[values, &self.values.relu()?])?.masked_fill(&self.values.lt(0)?, 0);
+    /// 1 for a label that counts and 0 for one that is ignored, in `dtype`. Any other is a fault.
+    fn counted(&self, dtype: DType) -> Result<Tensor> {
+        let (ignored, last) = (f64::from(self.ignored), self.classes.count - 1);
+        let counted = fuse([&self.values], |[label]| {
+            let is_valid = label.ge(0.0).and(label.le(last as f64)).or(label.eq(ignored));
+            label.ne(ignored).cast(dtype).requiring(is_valid, Fault::IndexOutOfRange)
+        });
+        counted.map_err(|error| match error.kind() {
+            ErrorKind::Data => Error::new(error.kind(), format_args!("a label is out of the range 0 to {last}")),
+            _ => error,
+        })
+    }
+
+    /// The commonest case, whose gradient takes one kernel.
+    fn mean_cross_entropy(&self, logits: &Tensor) -> Result<Tensor> {
+        let [rows, labels] = [logits, &self.values].map(|tensor| tensor.transpose(self.classes.dim as isize, -1));
+        apply(Op::CrossEntropy { ignored: self.ignored }, &[&rows?, &labels?, &self.counted(logits.dtype())?.sum()?])
+    }
+
+    fn loss(&self, log_probs: &Tensor, reduction: LossReduction, smoothing: f64) -> Result<Tensor> {
+        let (classes, counted) = (self.classes, self.counted(DType::Bool)?);
+        let index = Tensor::select_where(&counted, &self.values, 0)?;
+        let pick = |values: &Tensor| apply(Op::Gather { dim: classes.dim }, &[values, &index]);
+        let weights = classes.weight.as_ref().map(|weight| pick(&weight.expanded(log_probs.shape())?));
+        let weights = weights.unwrap_or_else(|| Ok(Tensor::constant(1.0, &[], log_probs.dtype(), index.device())))?;
+        let mut terms = pick(log_probs)?.mul(weights.mul(smoothing - 1.0)?)?;
+        if smoothing > 0.0 {
+            let spread = classes.sum(&classes.weighted(log_probs)?, true)?;
+            terms = terms.sub(spread.mul(smoothing / classes.count as f64)?)?;
         }
-        let classes = Tensor::indices(count, values.device()).before_dims(values.ndim() - dim - 1)?;
-        Tensor::select_where(&classes.eq(&self.values)?, values, 0)
+        let terms = Tensor::select_where(&counted, terms, 0)?;
+        match reduction {
+            LossReduction::None => {
+                terms.reshaped(&[&index.shape()[..classes.dim], &index.shape()[classes.dim + 1..]].concat())
+            }
+            LossReduction::Sum => terms.sum(),
+            LossReduction::Mean => terms.sum()?.div(Tensor::select_where(&counted, weights, 0)?.sum()?),
+        }
     }
 }
