@@ -8,6 +8,7 @@ import { Module, Parameter } from "./module.ts";
 import { ANYWHERE, drawn, expectSizes, filled, type Placement, withDefaults } from "./options.ts";
 
 const GATES = { tanh: 1, relu: 1, gru: 3, lstm: 4 };
+const MAX_LAYERS = 1000;
 
 export interface RecurrentOptions extends Placement {
   numLayers?: number;
@@ -35,6 +36,7 @@ abstract class Recurrent extends Module {
     const defaults = { numLayers: 1, bias: true, batchFirst: false, dropout: 0, bidirectional: false, ...ANYWHERE };
     const { numLayers, bias, batchFirst, dropout, bidirectional } = withDefaults(name, options, defaults);
     expectSizes(name, { inputSize, hiddenSize, numLayers });
+    if (numLayers > MAX_LAYERS) throw new TensorError(`${name}: there can be at most ${MAX_LAYERS} layers`);
     this.inputSize = inputSize;
     this.hiddenSize = hiddenSize;
     this.numLayers = numLayers;
