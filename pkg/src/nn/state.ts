@@ -49,7 +49,7 @@ export function loadInto(own: StateDict, saved: StateDict, options: LoadOptions 
     const sources = matched.map((key) => {
       const [source, { dtype, device }] = [given.get(key) as Tensor, own[key]];
       if (device === "cpu" && source.device !== "cpu") {
-        throw new TensorError(`loadStateDict: ${key} is needed on the CPU; pass \`await tensor.cpu()\``, "device");
+        throw new TensorError(`loadStateDict: ${key} is needed on the CPU; load it with { device: "cpu" }`, "device");
       }
       return source.to(dtype).to(device).clone();
     });

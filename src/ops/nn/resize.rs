@@ -109,6 +109,7 @@ impl Tensor {
     fn nearest(&self, dim: usize, len: usize, step: f64) -> Result<Tensor> {
         let from = self.shape()[dim];
         // Which element a position falls on depends on rounding, so it is rounded as PyTorch rounds it.
+        let step = if [from, 2 * from].contains(&len) { from as f64 / len as f64 } else { step };
         let step = if self.dtype() == DType::F32 { f64::from(step as f32) } else { step };
         let source = |i: usize| ((i as f64 * step) as f32 as usize).min(from - 1);
         let copies = len / from;
