@@ -28,7 +28,7 @@ export interface Frozen {
 }
 
 interface Chunk {
-  bytes?: Uint8Array;
+  words?: Uint32Array;
 }
 
 class Part implements Handle {
@@ -93,7 +93,7 @@ function thaw(root: Handle): void {
 
 function rebuild(handle: Handle, frozen: Frozen): void {
   [links, linksRead] = [frozen.links, 0];
-  const slot = glue.thaw((frozen.chunk.bytes as Uint8Array).subarray(frozen.start, frozen.end));
+  const slot = glue.thaw((frozen.chunk.words as Uint32Array).subarray(frozen.start, frozen.end));
   links = undefined;
   if (slot < 0) throw delivered();
   handles[slot] = handle;
@@ -131,7 +131,7 @@ export const freezer = {
   },
 
   seal(address: number, length: number): void {
-    chunk.bytes = new Uint8Array(view(address, length));
+    chunk.words = new Uint32Array(new Uint8Array(view(address, length)).buffer);
     chunk = {};
   },
 

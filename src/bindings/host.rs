@@ -31,7 +31,7 @@ extern "C" {
     #[wasm_bindgen(method)]
     pub fn freeze(this: &Host, slot: u32, start: usize, end: usize);
     #[wasm_bindgen(method)]
-    pub fn seal(this: &Host, start: *const u8, bytes: usize);
+    pub fn seal(this: &Host, start: *const u32, bytes: usize);
     #[wasm_bindgen(method)]
     pub fn pin(this: &Host, slot: u32, bytes: usize);
 

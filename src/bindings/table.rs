@@ -3,12 +3,13 @@
 //! Time is measured in bytes allocated, since that is the rate at which garbage piles up.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, HashMap};
 use std::rc::Rc;
 
 use wasm_bindgen::prelude::*;
 
-use crate::backend::{Buffer, cpu, gpu};
+use crate::backend::{Buffer, cpu, gpu, recipe};
 use crate::graph::Tensor;
 use crate::graph::cell::DataCell;
 use crate::graph::node::Node;
@@ -19,9 +20,12 @@ const OVERHEAD: u64 = 384;
 /// Short, so that small garbage is recycled while it is still in the CPU's cache.
 const MIN_PATIENCE: u64 = 256 << 10;
 /// This bounds the garbage that the engine holds.
-const MAX_PATIENCE: u64 = 96 << 20;
+const MAX_PATIENCE: u64 = 64 << 20;
 /// A tensor outlasts this many others of its size, which is enough for the skip connections of most models.
-const TENSORS_OUTLASTED: u64 = 8;
+const TENSORS_OUTLASTED: u64 = 4;
+/// Large tensors are frozen in batches of this many, so that most still find the inputs of their recipes.
+const BATCH: u64 = 16;
+const MAX_BATCH_BYTES: u64 = 64 << 20;
 
 thread_local! {
     pub static TABLE: RefCell<Table> = RefCell::default();
@@ -53,6 +57,8 @@ impl Object {
 
 pub struct Entry {
     pub object: Object,
+    /// When it came, if it is a large tensor, and otherwise 0.
+    arrival: u64,
     pub last_used: u64,
     /// How long it may lie unused before it is frozen.
     patience: u64,
@@ -65,9 +71,10 @@ pub struct Table {
     entries: Vec<Option<Entry>>,
     free: Vec<u32>,
     /// The slots of shared parts, by address. A tensor keeps its own slot in `host_tag`.
-    parts: BTreeMap<usize, u32>,
+    parts: HashMap<usize, u32>,
     clock: u64,
     allocated: u64,
+    last_sweep: u64,
     next_sweep: u64,
     /// Sweeps wait until then, because a scope is about to free its tensors without copying them.
     paused_until: u64,
@@ -100,17 +107,22 @@ impl Table {
             self.entries.push(None);
             self.entries.len() as u32 - 1
         });
+        let mut arrival = 0;
         let patience = if let Object::Tensor(tensor) = &object {
             tensor.parts().host_tag.set(slot + 1);
             // Freezing a GPU tensor copies nothing, so its size does not count.
             let bytes = if tensor.device() == Device::Cpu { tensor.numel() as u64 * 4 } else { 0 };
+            if bytes >= recipe::MIN_BYTES as u64 {
+                arrival = self.clock;
+                self.next_sweep = self.next_sweep.max(self.last_sweep + (bytes * BATCH).min(MAX_BATCH_BYTES));
+            }
             (bytes * TENSORS_OUTLASTED).max(2 * (self.clock - last_used)).clamp(MIN_PATIENCE, MAX_PATIENCE)
         } else {
             self.parts.insert(object.identity().0, slot);
             0
         };
         self.clock += OVERHEAD;
-        self.entries[slot as usize] = Some(Entry { object, last_used: self.clock, patience, pinned: false });
+        self.entries[slot as usize] = Some(Entry { object, arrival, last_used: self.clock, patience, pinned: false });
         slot
     }
 
@@ -138,12 +150,23 @@ impl Table {
     /// A sweep looks at every slot, so the next one waits in proportion to their number.
     pub fn schedule_sweep(&mut self) {
         self.tick();
+        self.last_sweep = self.clock;
         let occupied = (self.entries.len() - self.free.len()) as u64;
         self.next_sweep = self.clock + (occupied * OVERHEAD / 2 + self.entries.len() as u64 * 16).max(MIN_PATIENCE / 2);
     }
 
-    pub fn slots(&self) -> std::ops::Range<u32> {
-        0..self.entries.len() as u32
+    /// The occupied slots. Large tensors come last, in order, so that each is frozen before those it was made from.
+    pub fn oldest_first(&self) -> Vec<u32> {
+        let (mut slots, mut large) = (Vec::new(), BinaryHeap::new());
+        for (slot, entry) in self.entries.iter().enumerate() {
+            match entry {
+                Some(Entry { arrival: 0, .. }) => slots.push(slot as u32),
+                Some(Entry { arrival, .. }) => large.push(Reverse((*arrival, slot as u32))),
+                None => {}
+            }
+        }
+        slots.extend(std::iter::from_fn(|| large.pop()).map(|Reverse((_, slot))| slot));
+        slots
     }
 
     /// Whether nothing in the engine refers to the object, and unless `at_any_age`, whether it has lain long enough.
@@ -168,5 +191,5 @@ pub fn release(slot: u32) {
 /// Holds off sweeps for a while when the outermost scope opens, and ends that when it closes.
 #[wasm_bindgen(js_name = pauseSweeps)]
 pub fn pause_sweeps(paused: bool) {
-    TABLE.with_borrow_mut(|table| table.paused_until = if paused { table.clock + 4 * MAX_PATIENCE } else { 0 });
+    TABLE.with_borrow_mut(|table| table.paused_until = if paused { table.clock + 6 * MAX_PATIENCE } else { 0 });
 }

@@ -44,10 +44,12 @@ impl Formula {
             }
             _ => return None,
         }
-        let mut buffers: Vec<_> = step.inputs.iter().chain(&step.outputs).map(|operand| operand.slot).collect();
-        buffers.retain(|&slot| program.slots[slot].has_memory());
-        buffers.sort_unstable();
-        buffers.dedup();
+        let mut buffers = Vec::new();
+        for &Operand { slot, .. } in step.inputs.iter().chain(&step.outputs) {
+            if program.slots[slot].has_memory() && !buffers.contains(&slot) {
+                buffers.push(slot);
+            }
+        }
         let on_cpu = program.slots[step.outputs[0].slot].device == Device::Cpu;
         (is_small && (on_cpu || buffers.len() + reserved <= gpu::max_buffers())).then_some(step)
     }

@@ -1,7 +1,7 @@
 //! Tells a trace which of the user's ops each kernel belongs to, in the backward pass too.
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use crate::graph::node::Node;
 use crate::graph::observer::Observer;
@@ -15,7 +15,7 @@ pub struct Labeller {
     /// How many ops and backward passes are open. Only the outermost names its kernels.
     depth: Cell<usize>,
     /// The op that made each node, by its id.
-    makers: RefCell<BTreeMap<u64, Option<&'static str>>>,
+    makers: RefCell<HashMap<u64, Option<&'static str>>>,
 }
 
 impl Labeller {

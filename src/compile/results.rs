@@ -2,7 +2,7 @@
 //!
 //! A result that requires a gradient gets a fresh copy of the traced graph, so `backward` through it is the eager one.
 
-use std::collections::BTreeMap;
+use std::collections::{BinaryHeap, HashMap};
 use std::rc::Rc;
 
 use super::Returned;
@@ -20,8 +20,8 @@ pub struct Results {
     tensors: Vec<TensorTemplate>,
     shape: Option<Callback>,
     cells: Vec<Rc<Buffer>>,
-    /// By traced id, and so with inputs first.
-    nodes: BTreeMap<u64, NodeTemplate>,
+    /// Newest first.
+    nodes: Vec<NodeTemplate>,
     grads: Vec<(NodeLink, Option<TensorTemplate>)>,
     /// Inputs, and the buffer that each ends with.
     writes: Vec<(usize, Rc<Buffer>)>,
@@ -46,6 +46,7 @@ enum NodeLink {
 }
 
 struct NodeTemplate {
+    id: u64,
     /// Its edges lead nowhere; `sources` say where they should.
     record: Option<Record>,
     sources: Vec<Option<NodeLink>>,
@@ -56,14 +57,17 @@ struct NodeTemplate {
 struct Collector<'a> {
     trace: &'a Trace,
     results: Results,
-    cells: BTreeMap<*const DataCell, CellLink>,
-    pending: Vec<Rc<Node>>,
+    /// By address.
+    cells: HashMap<usize, CellLink>,
+    pending: BinaryHeap<Rc<Node>>,
 }
 
 impl Results {
     pub fn new(trace: &Trace, returned: Returned) -> Self {
-        let cells = trace.inputs.iter().enumerate().map(|(i, input)| (Rc::as_ptr(&input.cell), CellLink::Input(i)));
-        let mut collector = Collector { trace, results: Self::default(), cells: cells.collect(), pending: Vec::new() };
+        let cells =
+            trace.inputs.iter().enumerate().map(|(i, input)| (Rc::as_ptr(&input.cell).addr(), CellLink::Input(i)));
+        let mut collector =
+            Collector { trace, results: Self::default(), cells: cells.collect(), pending: BinaryHeap::new() };
         let tensors = returned.tensors.iter().map(|tensor| collector.tensor(tensor)).collect();
         for access in trace.grads.iter().filter(|access| access.is_set) {
             collector.grad(NodeLink::Outer(access.outer.clone()), &access.node);
@@ -84,7 +88,7 @@ impl Results {
 
     /// The slots that have to outlive the call.
     pub fn kept_slots(&self) -> impl Iterator<Item = usize> {
-        let saved = self.nodes.values().filter_map(|node| node.record.as_ref()).flat_map(|record| {
+        let saved = self.nodes.iter().filter_map(|node| node.record.as_ref()).flat_map(|record| {
             let results = record.output.iter().chain(&record.extra).map(|array| &array.buffer);
             record.inputs.iter().filter_map(|edge| edge.saved.as_ref()).chain(results)
         });
@@ -97,12 +101,12 @@ impl Results {
             slot_of(buffer).and_then(|slot| slots[slot].clone()).unwrap_or_else(|| buffer.clone())
         };
         let real_array = |array: &mut Array| array.buffer = real(&array.buffer);
-        let mut nodes = BTreeMap::new();
-        let resolve = |link: &NodeLink, nodes: &BTreeMap<u64, Rc<Node>>| match link {
+        let mut nodes = Vec::new();
+        let resolve = |link: &NodeLink, nodes: &[Rc<Node>]| match link {
             NodeLink::Outer(node) => node.resolve(arguments),
-            NodeLink::Traced(id) => nodes[id].clone(),
+            NodeLink::Traced(id) => nodes[self.nodes.len() - self.nodes.partition_point(|node| node.id >= *id)].clone(),
         };
-        for (&id, template) in &self.nodes {
+        for template in self.nodes.iter().rev() {
             let mut record = template.record.clone();
             if let Some(record) = &mut record {
                 for (edge, source) in record.inputs.iter_mut().zip(&template.sources) {
@@ -113,7 +117,7 @@ impl Results {
             }
             let node = Node::new(record);
             node.retains_grad.set(template.retains_grad);
-            nodes.insert(id, node);
+            nodes.push(node);
         }
         for (input, buffer) in &self.writes {
             inputs[*input].cell(arguments).replace(real(buffer));
@@ -148,7 +152,7 @@ fn slot_of(buffer: &Buffer) -> Option<usize> {
 
 impl Collector<'_> {
     fn tensor(&mut self, tensor: &Tensor) -> TensorTemplate {
-        let cell = *self.cells.entry(Rc::as_ptr(tensor.cell())).or_insert_with(|| {
+        let cell = *self.cells.entry(Rc::as_ptr(tensor.cell()).addr()).or_insert_with(|| {
             self.results.cells.push(tensor.cell().read());
             CellLink::Fresh(self.results.cells.len() - 1)
         });
@@ -174,9 +178,8 @@ impl Collector<'_> {
     }
 
     fn node(&mut self, node: &Rc<Node>) {
-        if self.results.nodes.contains_key(&node.id) {
-            return;
-        }
+        // Only a `grad` with a history can lead back to a newer node, so the place is nearly always the end.
+        let Err(place) = self.results.nodes.binary_search_by(|known| node.id.cmp(&known.id)) else { return };
         let mut record = node.record.borrow().clone();
         let mut sources = Vec::new();
         match &mut record {
@@ -185,7 +188,9 @@ impl Collector<'_> {
             Some(record) => sources.extend(record.inputs.iter_mut().map(|edge| Some(self.link(&edge.node.take()?)))),
             None => {}
         }
-        self.results.nodes.insert(node.id, NodeTemplate { record, sources, retains_grad: node.retains_grad.get() });
+        self.results
+            .nodes
+            .insert(place, NodeTemplate { id: node.id, record, sources, retains_grad: node.retains_grad.get() });
         if node.grad().is_some() {
             self.grad(NodeLink::Traced(node.id), node);
         }

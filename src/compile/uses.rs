@@ -5,7 +5,7 @@ use crate::graph::trace::{Program, Source, Step};
 pub struct Uses<'a> {
     /// Positions, in order.
     writers: Vec<Vec<usize>>,
-    /// Positions, in any order. It may also hold steps that have since gone or stopped reading.
+    /// Positions, in order. It may also hold steps that have since gone or stopped reading.
     readers: Vec<Vec<usize>>,
     /// Whether the slot outlives the program.
     pub kept: &'a [bool],
@@ -20,11 +20,11 @@ impl<'a> Uses<'a> {
 
     /// Takes in a step that is new at `position`.
     pub fn note(&mut self, position: usize, step: &Step) {
-        step.inputs.iter().for_each(|input| self.readers[input.slot].push(position));
-        for output in &step.outputs {
-            let writers = &mut self.writers[output.slot];
-            if let Err(place) = writers.binary_search(&position) {
-                writers.insert(place, position);
+        for (lists, operands) in [(&mut self.readers, &step.inputs), (&mut self.writers, &step.outputs)] {
+            for operand in operands {
+                if let Err(place) = lists[operand.slot].binary_search(&position) {
+                    lists[operand.slot].insert(place, position);
+                }
             }
         }
     }
@@ -40,8 +40,6 @@ impl<'a> Uses<'a> {
     pub fn readers(&self, program: &Program, slot: usize) -> Vec<usize> {
         let mut readers = self.readers[slot].clone();
         readers.retain(|&position| program.steps[position].as_ref().is_some_and(|step| step.reads(slot)));
-        readers.sort_unstable();
-        readers.dedup();
         readers
     }
 

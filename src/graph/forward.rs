@@ -6,7 +6,7 @@ use super::node::{Node, Record};
 use super::observer::notify;
 use super::{Op, Tensor, View, factor, is_grad_enabled};
 use crate::backend::{Array, Binary, Expr, Instr, Kernel, Reduction};
-use crate::layout::{DType, Layout, Result, Shape, broadcast_shapes, checked_numel, ensure};
+use crate::layout::{DType, Layout, Result, Shape, checked_numel, ensure};
 
 /// Applies `op` to inputs that the caller has validated, but for their devices and broadcasting.
 pub fn apply(op: Op, inputs: &[&Tensor]) -> Result<Tensor> {
@@ -105,17 +105,15 @@ fn resized(shape: &[usize], dim: usize, size: usize) -> Shape {
 
 /// One instruction over broadcast inputs.
 fn map(instr: Instr, dtype: DType, inputs: &[&Tensor]) -> Result<Array> {
-    let mut shape = Shape::from_slice(inputs[0].shape());
-    for input in &inputs[1..] {
-        shape = broadcast_shapes(&shape, input.shape())?;
+    let run = |arrays: &mut [Array]| {
+        let kernel = Kernel::elementwise(instr, dtype, arrays)?;
+        exec::compute(&kernel, arrays, arrays[0].shape(), dtype)
+    };
+    match inputs {
+        [a] => run(&mut [a.array()]),
+        [a, b] => run(&mut [a.array(), b.array()]),
+        _ => run(&mut [inputs[0].array(), inputs[1].array(), inputs[2].array()]),
     }
-    let (mut expr, mut arrays) = (Expr::default(), Arrays::new());
-    for (i, input) in inputs.iter().enumerate() {
-        expr.push(Instr::Load(i as u16), input.dtype());
-        arrays.push(Array { buffer: input.cell().read(), layout: input.layout().expand(&shape) });
-    }
-    let result = expr.push(instr, dtype);
-    exec::compute(&Kernel::Map(expr.returning(result)), &arrays, &shape, dtype)
 }
 
 fn overwrite(base: &Tensor, view: &View, value: &Tensor) -> Result<Array> {

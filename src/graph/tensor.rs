@@ -3,8 +3,6 @@
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
-
 use super::cell::DataCell;
 use super::node::Node;
 use super::{default_device, exec, trace};
@@ -12,6 +10,8 @@ use crate::backend::{Array, Storage};
 use crate::layout::{DType, Device, Layout, Result, ensure};
 
 thread_local! {
+    /// Making a scalar takes three allocations, which is a large share of a small op.
+    static SPARE_SCALARS: RefCell<[Option<Tensor>; 2]> = const { RefCell::new([None, None]) };
     static LAST_FAMILY: Cell<u32> = const { Cell::new(0) };
 }
 
@@ -42,7 +42,7 @@ pub(crate) struct Parts {
 ///
 /// A write that autodiff records gives a new history to the tensor it goes through. That tensor's base and views, its
 /// family, would have the new values with the old history, so they can no longer be differentiated.
-#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[derive(Clone, Copy, Default)]
 pub(crate) struct Lineage {
     /// Shared by a base and its views. `detach` starts a new one.
     pub family: u32,
@@ -152,7 +152,7 @@ impl Tensor {
 
     /// The current data. Later writes to the tensor do not reach it.
     pub(crate) fn array(&self) -> Array {
-        Array { buffer: self.0.cell.read(), layout: self.0.layout.clone() }
+        Array::new(self.0.cell.read(), &self.0.layout)
     }
 
     /// The node that gradients of this tensor go to.
@@ -237,8 +237,25 @@ impl Tensor {
 
     /// A plain number as an operand. It takes on the device, and where it can the dtype, of the tensors that it meets.
     pub(crate) fn number(value: f64, dtype: DType) -> Self {
-        let Array { buffer, layout } = exec::constant(value, dtype, default_device());
-        Self::from_parts(Parts { is_number: true, ..Parts::new(DataCell::new(buffer), layout) })
+        Self::scalar(value, dtype, default_device(), true)
+    }
+
+    /// A [constant](Self::constant) or number with no dims. One that nothing holds any more is used again.
+    pub(crate) fn scalar(value: f64, dtype: DType, device: Device, is_number: bool) -> Self {
+        SPARE_SCALARS.with_borrow_mut(|spares| {
+            let spare = &mut spares[usize::from(is_number)];
+            if let Some(tensor) = spare.as_mut().filter(|_| !trace::is_open())
+                && let Some(Parts { cell, node, .. }) = Rc::get_mut(&mut tensor.0)
+                && let (Some(cell), None) = (Rc::get_mut(cell), node.get_mut())
+                && let Some(buffer) = Rc::get_mut(cell.buffer.get_mut())
+                && let Storage::Constant(old) = &mut buffer.storage
+            {
+                (*old, buffer.dtype, buffer.device) = (value, dtype, device);
+                return tensor.clone();
+            }
+            let Array { buffer, layout } = exec::constant(value, dtype, device);
+            spare.insert(Self::from_parts(Parts { is_number, ..Parts::new(DataCell::new(buffer), layout) })).clone()
+        })
     }
 
     pub(crate) fn is_number(&self) -> bool {

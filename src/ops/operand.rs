@@ -67,7 +67,7 @@ impl Tensor {
         match self.as_constant() {
             Some(value) if self.is_number() => {
                 ensure_fits(value, dtype)?;
-                Ok(Tensor::constant(value, &[], dtype, peer.device()))
+                Ok(Tensor::scalar(value, dtype, peer.device(), false))
             }
             _ if self.dtype() == dtype => Ok(self.clone()),
             _ => apply(Op::Cast(dtype), &[self]),

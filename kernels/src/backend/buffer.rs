@@ -4,7 +4,7 @@ use std::any::Any;
 use std::rc::Rc;
 
 use super::cpu;
-use crate::layout::{DType, Device, Layout, Result};
+use crate::layout::{DType, Device, Layout, Result, Shape, broadcast_shapes};
 
 /// A flat run of elements of one type on one device.
 pub struct Buffer {
@@ -64,6 +64,11 @@ impl Array {
         Self { buffer: Rc::new(buffer), layout: Layout::contiguous(shape) }
     }
 
+    /// The elements of `buffer` that `layout` reaches.
+    pub fn new(buffer: Rc<Buffer>, layout: &Layout) -> Self {
+        Self { buffer, layout: layout.clone() }
+    }
+
     /// The same buffer under another layout.
     pub fn view(&self, layout: Layout) -> Self {
         Self { buffer: self.buffer.clone(), layout }
@@ -83,4 +88,19 @@ impl Array {
     pub fn dtype(&self) -> DType {
         self.buffer.dtype
     }
+}
+
+/// Repeats the elements of each array so that all have one shape.
+pub fn broadcast(arrays: &mut [Array]) -> Result<()> {
+    let differs = |a: &[usize], b: &[usize]| a.iter().ne(b);
+    let mut shape = Shape::new();
+    for array in arrays.iter().filter(|array| array.layout.rank() > 0) {
+        if differs(&shape, array.shape()) {
+            shape = broadcast_shapes(&shape, array.shape())?;
+        }
+    }
+    for array in arrays.iter_mut().filter(|array| differs(&shape, array.shape())) {
+        array.layout = array.layout.expand(&shape);
+    }
+    Ok(())
 }

@@ -48,7 +48,7 @@ impl Binary {
 pub type Reg = u16;
 
 /// One step of an [`Expr`]. It reads only earlier steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Instr {
     /// The element of the input at this position. Numbers are inputs too, so code never depends on their values.
     Load(u16),
@@ -79,7 +79,7 @@ impl Instr {
 }
 
 /// Straight-line code from one element of each input to one element of each output.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Expr {
     /// Each instruction, with the dtype of its result. Every input is loaded exactly once.
     pub code: SmallVec<[(Instr, DType); 4]>,

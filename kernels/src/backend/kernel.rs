@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Expr;
-use crate::layout::Window;
+use super::{Array, Expr, Instr, broadcast};
+use crate::layout::{DType, Result, Window};
 
 /// All that a back end implements. Every op is a formula over these.
 ///
@@ -15,7 +15,7 @@ use crate::layout::Window;
 ///
 /// An `epilogue` is an expression with one output, of the product's dtype, applied before the result is stored. Its
 /// input 0 is the product. Its inputs 1, 2, … are the kernel's inputs 2, 3, …, which have the output's shape.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Kernel {
     /// Evaluates an expression at every index of the one shape that all inputs and outputs have.
     ///
@@ -66,6 +66,20 @@ pub enum Kernel {
     SolveTriangular { upper: bool, unit: bool },
     /// The lower Cholesky factor of `[…, n, n]`, from its lower triangle, or a fault.
     Cholesky,
+}
+
+impl Kernel {
+    /// The map that applies `instr`, whose result has `dtype`, to `inputs`. It broadcasts them to one shape.
+    pub fn elementwise(instr: Instr, dtype: DType, inputs: &mut [Array]) -> Result<Self> {
+        let mut expr = Expr::default();
+        for (i, input) in inputs.iter().enumerate() {
+            expr.push(Instr::Load(i as u16), input.dtype());
+        }
+        let result = expr.push(instr, dtype);
+        expr.outputs.push(result);
+        broadcast(inputs)?;
+        Ok(Self::Map(expr))
+    }
 }
 
 /// How [`Kernel::Reduce`] combines elements.

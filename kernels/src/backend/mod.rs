@@ -5,6 +5,6 @@ pub mod cpu;
 mod expr;
 mod kernel;
 
-pub use buffer::{Array, Buffer, Storage};
+pub use buffer::{Array, Buffer, Storage, broadcast};
 pub use expr::{Binary, Expr, Instr, Reg, Unary};
 pub use kernel::{ConvPass, Kernel, Reduction};

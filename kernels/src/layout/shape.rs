@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::strided::copied;
 use super::{Result, bail, ensure};
 
 /// The size of each dim, outermost first. Also used for lists of dims.
@@ -27,7 +28,7 @@ pub fn checked_numel(shape: &[usize]) -> Result<usize> {
 /// The shape that tensors of these two shapes broadcast to.
 pub fn broadcast_shapes(a: &[usize], b: &[usize]) -> Result<Shape> {
     let (long, short) = if a.len() >= b.len() { (a, b) } else { (b, a) };
-    let mut shape = Shape::from_slice(long);
+    let mut shape = copied(long);
     for (size, &other) in shape.iter_mut().rev().zip(short.iter().rev()) {
         if *size == 1 {
             *size = other;

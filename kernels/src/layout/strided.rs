@@ -1,6 +1,5 @@
 //! Where a tensor's elements lie in its buffer. Callers have validated the arguments.
 
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
 use super::Shape;
@@ -9,7 +8,7 @@ use super::Shape;
 pub type Strides = SmallVec<[isize; 4]>;
 
 /// Places the element at `index` at `offset + index · strides`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Layout {
     /// The size of each dim.
     pub shape: Shape,
@@ -19,16 +18,38 @@ pub struct Layout {
     pub offset: usize,
 }
 
+impl Clone for Layout {
+    fn clone(&self) -> Self {
+        Self { shape: copied(&self.shape), strides: copied(&self.strides), offset: self.offset }
+    }
+}
+
+/// A short list is filled in place, since in WebAssembly a call of `memory.copy` costs more than a small op's kernel.
+#[inline(always)]
+pub(super) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
+    match items.len() {
+        len @ 0..=4 => {
+            SmallVec::from_buf_and_len(std::array::from_fn(|i| items.get(i).copied().unwrap_or_default()), len)
+        }
+        _ => SmallVec::from_slice(items),
+    }
+}
+
+#[inline(always)]
+fn zeros(len: usize) -> Strides {
+    if len <= 4 { Strides::from_buf_and_len([0; 4], len) } else { Strides::from_elem(0, len) }
+}
+
 impl Layout {
     /// Row-major order from the start of a buffer.
     pub fn contiguous(shape: &[usize]) -> Self {
-        let mut strides = Strides::from_elem(0, shape.len());
+        let mut strides = zeros(shape.len());
         let mut step = 1;
         for (stride, &size) in strides.iter_mut().zip(shape).rev() {
             *stride = step;
             step *= size.max(1) as isize;
         }
-        Self { shape: Shape::from_slice(shape), strides, offset: 0 }
+        Self { shape: copied(shape), strides, offset: 0 }
     }
 
     /// The number of dims.
@@ -75,11 +96,11 @@ impl Layout {
 
     /// Repeats the elements to fill `shape`, which this layout's shape broadcasts to.
     pub fn expand(&self, shape: &[usize]) -> Self {
-        let mut strides = Strides::from_elem(0, shape.len());
+        let mut strides = zeros(shape.len());
         for (target, (size, stride)) in strides.iter_mut().rev().zip(self.dims().rev()) {
             *target = if size == 1 { 0 } else { stride };
         }
-        Self { shape: Shape::from_slice(shape), strides, offset: self.offset }
+        Self { shape: copied(shape), strides, offset: self.offset }
     }
 
     /// Keeps the given dims, in the given order. A dim that is left out stays at index 0.

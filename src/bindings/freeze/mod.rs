@@ -4,6 +4,8 @@
 //! and that has lain unused, is written out as bytes that its handle keeps, and is freed here. If the handle is dead,
 //! the bytes go with it. If it is used again, it is thawed first.
 //!
+//! A large result whose inputs are still here is written as its [recipe](crate::backend::recipe) instead.
+//!
 //! Parts that the object alone holds are written with it. A part that others share gets a slot and a handle of its own,
 //! which the frozen object links to, and it is frozen in turn once nothing in the engine holds it. A GPU buffer cannot
 //! be written out, so it is pinned instead: it keeps its slot until a finalizer reports its handle dead.
@@ -22,7 +24,7 @@ use crate::layout::Result;
 use stream::{Movable, Reader, Writer};
 
 /// Small objects share chunks of about this size. One live handle keeps a whole chunk, so they stay small.
-const CHUNK_BYTES: usize = 2048;
+const CHUNK_WORDS: usize = 768;
 
 #[inline]
 pub fn sweep_if_due() {
@@ -43,14 +45,14 @@ fn sweep(at_any_age: bool) {
         return;
     }
     TABLE.with_borrow_mut(|table| {
-        let mut writer = Writer { linked: table.slots().collect(), chunk: Vec::new(), table };
+        let mut writer = Writer { linked: table.oldest_first(), chunk: Vec::new(), table };
         // Freezing an object may leave the parts that it links to unheld, so those join the work list.
         while let Some(slot) = writer.linked.pop() {
             if writer.table.is_cold(slot, at_any_age) {
                 freeze(slot, &mut writer);
             }
-            if writer.chunk.len() >= CHUNK_BYTES || writer.linked.is_empty() {
-                host(|host| host.seal(writer.chunk.as_ptr(), writer.chunk.len()));
+            if writer.chunk.len() >= CHUNK_WORDS || writer.linked.is_empty() {
+                host(|host| host.seal(writer.chunk.as_ptr(), 4 * writer.chunk.len()));
                 writer.chunk.clear();
             }
         }
@@ -67,7 +69,7 @@ fn freeze(slot: u32, writer: &mut Writer) {
         return host(|host| host.pin(slot, buffer.len * buffer.dtype.width()));
     }
     let (object, last_used, start) = (entry.object.clone(), entry.last_used, writer.chunk.len());
-    writer.put(&last_used);
+    writer.wide(last_used);
     if object.pack(writer, 0).is_ok() {
         host(|host| host.freeze(slot, start, writer.chunk.len()));
         writer.table.remove(slot);
@@ -80,10 +82,10 @@ fn freeze(slot: u32, writer: &mut Writer) {
 
 /// Rebuilds a frozen object whose links are all in the table, and returns its slot.
 #[wasm_bindgen]
-pub fn thaw(bytes: &[u8]) -> i32 {
+pub fn thaw(words: &[u32]) -> i32 {
     let rebuild = |table: &mut Table| -> Result<u32> {
-        let mut reader = Reader { bytes, table, adopted: Vec::new() };
-        let last_used = reader.get();
+        let mut reader = Reader { words, table, adopted: Vec::new() };
+        let last_used = reader.wide();
         let object = Object::unpack(&mut reader)?;
         for slot in reader.adopted {
             table.remove(slot);

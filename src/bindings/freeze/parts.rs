@@ -4,6 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::stream::{Movable, Part, Reader, SHARED, Writer};
+use crate::backend::recipe::{self, Recipe};
 use crate::backend::{Array, Buffer, Storage, cpu};
 use crate::bindings::calls::{JsFunction, bytes_to_js};
 use crate::bindings::host::host;
@@ -11,11 +12,11 @@ use crate::bindings::table::Object;
 use crate::graph::cell::DataCell;
 use crate::graph::node::{Edge, Node, Record};
 use crate::graph::value::PackedKind;
-use crate::graph::{Callback, Parts, Tensor};
-use crate::layout::{DType, Result, bail};
+use crate::graph::{Callback, Lineage, Parts, Tensor};
+use crate::layout::{Result, bail};
 
-/// Elements up to this size go in the chunk. More get a typed array of their own.
-const MAX_INLINE_BYTES: usize = 512;
+/// So many elements go in the chunk. More get a typed array of their own.
+const MAX_INLINE_LEN: usize = 128;
 
 macro_rules! part {
     ($type:ty, $variant:ident $(, $is_anchored:item)?) => {
@@ -45,20 +46,16 @@ part!(
 
 impl Movable for Object {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
-        let mut tagged = |tag: u8, write: &dyn Fn(&mut Writer) -> Result<()>| {
-            writer.put(&tag);
-            write(writer)
-        };
         match self {
-            Self::Tensor(tensor) => tagged(0, &|writer| Parts::pack(tensor.parts(), writer, depth)),
-            Self::Cell(cell) => tagged(1, &|writer| DataCell::pack(cell, writer, depth)),
-            Self::Buffer(buffer) => tagged(2, &|writer| Buffer::pack(buffer, writer, depth)),
-            Self::Node(node) => tagged(3, &|writer| Node::pack(node, writer, depth)),
+            Self::Tensor(tensor) => Parts::pack(tensor.parts(), writer.tagged(0), depth),
+            Self::Cell(cell) => DataCell::pack(cell, writer.tagged(1), depth),
+            Self::Buffer(buffer) => Buffer::pack(buffer, writer.tagged(2), depth),
+            Self::Node(node) => Node::pack(node, writer.tagged(3), depth),
         }
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        Ok(match reader.get::<u8>() {
+        Ok(match reader.word() {
             0 => Self::Tensor(Tensor::unpack(reader)?),
             1 => Self::Cell(Rc::new(DataCell::unpack(reader)?)),
             2 => Self::Buffer(Rc::new(Buffer::unpack(reader)?)),
@@ -80,14 +77,16 @@ impl Movable for Tensor {
 
 impl Movable for Parts {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
-        writer.put(&self.layout);
-        writer.put(&(self.lineage.get(), self.is_number));
+        let Lineage { family, writes_seen } = self.lineage.get();
+        writer.layout(&self.layout);
+        writer.words(&[family, writes_seen, self.is_number.into()]);
         self.cell.pack(writer, depth)?;
         self.node.borrow().pack(writer, depth)
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let (layout, (lineage, is_number)) = (reader.get(), reader.get());
+        let layout = reader.layout();
+        let (lineage, is_number) = (Lineage { family: reader.word(), writes_seen: reader.word() }, reader.flag());
         let (cell, node) = (Movable::unpack(reader)?, RefCell::new(Movable::unpack(reader)?));
         Ok(Self { node, lineage: Cell::new(lineage), is_number, ..Self::new(cell, layout) })
     }
@@ -95,78 +94,101 @@ impl Movable for Parts {
 
 impl Movable for DataCell {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
-        writer.put(&(&self.version, &self.revision, &self.recorded_writes));
+        writer.wide(self.version.get());
+        writer.tagged(self.revision.get()).list(&self.recorded_writes.borrow());
         self.buffer.borrow().pack(writer, depth)
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let (version, revision, recorded_writes) = reader.get();
-        let buffer = RefCell::new(Movable::unpack(reader)?);
-        Ok(Self { version, revision, recorded_writes, buffer, membership: Cell::default() })
+        Ok(Self {
+            version: Cell::new(reader.wide()),
+            revision: Cell::new(reader.word()),
+            recorded_writes: RefCell::new(reader.list().into()),
+            buffer: RefCell::new(Movable::unpack(reader)?),
+            membership: Cell::default(),
+        })
     }
 }
 
-#[derive(serde::Serialize, serde::Deserialize)]
-enum Contents {
-    InChunk,
-    Linked,
-    Constant(f64),
-    Index,
-    Traced(u32, u32),
+/// Where a frozen buffer's elements are.
+mod contents {
+    pub const IN_CHUNK: u32 = 0;
+    pub const LINKED: u32 = 1;
+    pub const RECIPE: u32 = 2;
+    pub const CONSTANT: u32 = 3;
+    pub const INDEX: u32 = 4;
+    pub const TRACED: u32 = 5;
 }
 
 impl Movable for Buffer {
     fn pack(&self, writer: &mut Writer, _: u32) -> Result<()> {
-        writer.put(&(self.dtype, self.device, self.len));
+        writer.words(&[self.dtype as u32, self.device as u32, self.len as u32]);
         match self.storage {
-            Storage::Cpu(ref memory) if memory.as_slice::<u8>().len() <= MAX_INLINE_BYTES => {
-                writer.put(&Contents::InChunk);
-                writer.chunk.extend_from_slice(memory.as_slice());
+            Storage::Cpu(ref memory) if self.len <= MAX_INLINE_LEN => {
+                writer.tagged(contents::IN_CHUNK).list(memory.as_slice())
             }
-            Storage::Cpu(ref memory) => {
-                writer.put(&Contents::Linked);
-                let bytes = bytes_to_js(PackedKind::Bytes, memory.as_slice())?;
-                host(|host| host.link_value(&bytes));
-            }
-            Storage::Constant(value) => writer.put(&Contents::Constant(value)),
-            Storage::Index => writer.put(&Contents::Index),
-            Storage::Traced { trace, slot } => writer.put(&Contents::Traced(trace, slot)),
+            Storage::Cpu(ref memory) => match recipe::of(self) {
+                Some(recipe) => return recipe.pack(writer.tagged(contents::RECIPE), SHARED),
+                None => {
+                    let bytes = bytes_to_js(PackedKind::Bytes, memory.as_slice())?;
+                    writer.tagged(contents::LINKED);
+                    host(|host| host.link_value(&bytes));
+                }
+            },
+            Storage::Constant(value) => writer.tagged(contents::CONSTANT).wide(value.to_bits()),
+            Storage::Index => writer.words(&[contents::INDEX]),
+            Storage::Traced { trace, slot } => writer.words(&[contents::TRACED, trace, slot]),
             Storage::Gpu(_) => unreachable!("GPU buffers are anchored"),
         }
         Ok(())
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let (dtype, device, len): (DType, _, _) = reader.get();
-        let storage = match reader.get() {
-            Contents::InChunk => {
+        let (dtype, device, len) = (reader.dtype(), reader.device(), reader.word() as usize);
+        let storage = match reader.word() {
+            contents::CONSTANT => Storage::Constant(f64::from_bits(reader.wide())),
+            contents::INDEX => Storage::Index,
+            contents::TRACED => Storage::Traced { trace: reader.word(), slot: reader.word() },
+            contents::RECIPE => {
+                let Recipe { kernel, inputs, output } = Recipe::unpack(reader)?;
+                let output = Array { buffer: Rc::new(Self::on_cpu(dtype, len)?), layout: output };
+                cpu::launch(&kernel, &inputs, std::slice::from_ref(&output))?;
+                return Ok(Rc::into_inner(output.buffer).expect("a kernel keeps no operand"));
+            }
+            place => {
                 let mut memory = cpu::Memory::allocate(dtype, len)?;
-                let (elements, rest) = reader.bytes.split_at(len * dtype.width());
-                memory.as_mut_slice().copy_from_slice(elements);
-                reader.bytes = rest;
+                match place {
+                    contents::IN_CHUNK => memory.as_mut_slice().copy_from_slice(reader.list()),
+                    _ => host(|host| host.next_bytes(memory.as_mut_slice().as_mut_ptr())),
+                }
                 Storage::Cpu(memory)
             }
-            Contents::Linked => {
-                let mut memory = cpu::Memory::allocate(dtype, len)?;
-                host(|host| host.next_bytes(memory.as_mut_slice().as_mut_ptr()));
-                Storage::Cpu(memory)
-            }
-            Contents::Constant(value) => Storage::Constant(value),
-            Contents::Index => Storage::Index,
-            Contents::Traced(trace, slot) => Storage::Traced { trace, slot },
         };
         Ok(Self { dtype, device, len, storage })
     }
 }
 
+impl Movable for Recipe {
+    fn pack(&self, writer: &mut Writer, _: u32) -> Result<()> {
+        writer.serialised(&self.kernel);
+        writer.tagged(self.inputs.len() as u32).layout(&self.output);
+        self.inputs.iter().try_for_each(|input| input.pack(writer, SHARED))
+    }
+
+    fn unpack(reader: &mut Reader) -> Result<Self> {
+        let (kernel, inputs, output) = (reader.serialised(), reader.word(), reader.layout());
+        Ok(Self { kernel, output, inputs: (0..inputs).map(|_| Array::unpack(reader)).collect::<Result<_>>()? })
+    }
+}
+
 impl Movable for Array {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
-        writer.put(&self.layout);
+        writer.layout(&self.layout);
         self.buffer.pack(writer, depth)
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        Ok(Self { layout: reader.get(), buffer: Movable::unpack(reader)? })
+        Ok(Self { layout: reader.layout(), buffer: Movable::unpack(reader)? })
     }
 }
 
@@ -185,29 +207,28 @@ impl Movable for Callback {
 impl Movable for Node {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
         let hooks = self.hooks.borrow();
-        writer.put(&(self.id, self.retains_grad.get(), hooks.len()));
-        for (id, hook) in hooks.iter() {
-            writer.put(id);
-            hook.pack(writer, depth)?;
-        }
+        writer.wide(self.id);
+        writer.words(&[self.retains_grad.get().into(), hooks.len() as u32]);
+        hooks.iter().try_for_each(|(id, hook)| hook.pack(writer.tagged(*id), depth))?;
         self.record.borrow().pack(writer, depth)?;
         self.grad.borrow().pack(writer, depth)
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let (id, retains_grad, hooks): (_, _, usize) = reader.get();
-        let hooks = (0..hooks).map(|_| Ok((reader.get(), Callback::unpack(reader)?))).collect::<Result<_>>()?;
+        let (id, retains_grad) = (reader.wide(), Cell::new(reader.flag()));
+        let hooks =
+            (0..reader.word()).map(|_| Ok((reader.word(), Callback::unpack(reader)?))).collect::<Result<_>>()?;
         let (record, grad) = (RefCell::new(Movable::unpack(reader)?), RefCell::new(Movable::unpack(reader)?));
-        Ok(Self { id, retains_grad: Cell::new(retains_grad), hooks: RefCell::new(hooks), record, grad })
+        Ok(Self { id, retains_grad, hooks: RefCell::new(hooks), record, grad })
     }
 }
 
 impl Movable for Record {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
-        writer.put(&(&self.op, self.released, self.inputs.len()));
+        writer.serialised(&self.op);
+        writer.words(&[self.released.into(), self.inputs.len() as u32]);
         for edge in &self.inputs {
-            writer.put(&edge.layout);
-            writer.put(&edge.dtype);
+            writer.tagged(edge.dtype as u32).layout(&edge.layout);
             edge.node.pack(writer, depth)?;
             edge.saved.pack(writer, depth)?;
         }
@@ -217,12 +238,12 @@ impl Movable for Record {
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let (op, released, inputs): (_, _, usize) = reader.get();
+        let (op, released, count) = (reader.serialised(), reader.flag(), reader.word());
         let edge = |_| {
-            let (layout, dtype) = (reader.get(), reader.get());
+            let (dtype, layout) = (reader.dtype(), reader.layout());
             Ok(Edge { layout, dtype, node: Movable::unpack(reader)?, saved: Movable::unpack(reader)? })
         };
-        let inputs = (0..inputs).map(edge).collect::<Result<_>>()?;
+        let inputs = (0..count).map(edge).collect::<Result<_>>()?;
         let (output, extra, rule) = (Movable::unpack(reader)?, Movable::unpack(reader)?, Movable::unpack(reader)?);
         Ok(Self { op, inputs, output, extra, rule, released })
     }

@@ -1,18 +1,26 @@
-//! The two halves of a frozen object: its bytes, and its links to things in JavaScript's heap.
+//! The two halves of a frozen object: its words, and its links to things in JavaScript's heap.
 
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::bindings::host::host;
 use crate::bindings::table::{Object, Table};
-use crate::layout::Result;
+use crate::layout::{DType, Device, Layout, Result};
 
 /// Parts nest no deeper than this in one frozen object, which bounds the recursion on a long graph.
 const MAX_DEPTH: u32 = 24;
 
 /// The `depth` for the contents of something that others hold too, none of which may be moved.
 pub const SHARED: u32 = MAX_DEPTH;
+
+/// How a frozen object holds a part: within its own words,
+const INLINE: u32 = 0;
+/// by a link that others may have too,
+const LINKED: u32 = 1;
+/// or by a link of its own, so that the part's slot can go when the object is thawed.
+const ANCHORED: u32 = 2;
 
 /// Something that can be written out and rebuilt.
 pub trait Movable: Sized {
@@ -31,40 +39,99 @@ pub trait Part: Movable {
     }
 }
 
-/// How a frozen object holds a part.
-#[derive(Serialize, Deserialize)]
-enum Holding {
-    Inline,
-    Shared,
-    /// By a link that nothing else has, so the part's slot can go when the object is thawed.
-    Anchored,
-}
-
+/// Every small op's result passes through here, so the common fields are plain words rather than serialised.
 pub struct Writer<'a> {
     pub table: &'a mut Table,
-    pub chunk: Vec<u8>,
+    pub chunk: Vec<u32>,
     /// Each slot that is linked to is added here.
     pub linked: Vec<u32>,
 }
 
 impl Writer<'_> {
-    pub fn put<T: Serialize + ?Sized>(&mut self, value: &T) {
-        postcard::to_io(value, &mut self.chunk).expect("plain data can be written to a vector");
+    #[inline(never)]
+    pub fn words(&mut self, words: &[u32]) {
+        self.chunk.reserve(words.len());
+        // Word by word, since a call of `memory.copy` costs more than these few.
+        words.iter().for_each(|&word| self.chunk.push(word));
+    }
+
+    /// Writes one word that what follows depends on.
+    pub fn tagged(&mut self, word: u32) -> &mut Self {
+        self.chunk.push(word);
+        self
+    }
+
+    pub fn wide(&mut self, value: u64) {
+        self.words(&[value as u32, (value >> 32) as u32]);
+    }
+
+    pub fn list(&mut self, words: &[u32]) {
+        self.tagged(words.len() as u32);
+        if !words.is_empty() {
+            self.chunk.extend_from_slice(words);
+        }
+    }
+
+    pub fn layout(&mut self, Layout { shape, strides, offset }: &Layout) {
+        self.words(&[*offset as u32, shape.len() as u32]);
+        self.words(bytemuck::cast_slice(shape));
+        self.words(bytemuck::cast_slice(strides));
+    }
+
+    pub fn serialised(&mut self, value: &impl Serialize) {
+        let bytes = postcard::to_stdvec(value).ok().expect("plain data can be written to a vector");
+        self.words(&[bytes.len().div_ceil(4) as u32]);
+        let start = self.chunk.len();
+        self.chunk.resize(start + bytes.len().div_ceil(4), 0);
+        bytemuck::cast_slice_mut(&mut self.chunk[start..])[..bytes.len()].copy_from_slice(&bytes);
     }
 }
 
 pub struct Reader<'a> {
     pub table: &'a mut Table,
-    pub bytes: &'a [u8],
+    pub words: &'a [u32],
     /// The slots to release once the object is whole.
     pub adopted: Vec<u32>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn get<T: Deserialize<'a>>(&mut self) -> T {
-        let (value, rest) = postcard::take_from_bytes(self.bytes).ok().expect("this engine wrote these bytes");
-        self.bytes = rest;
-        value
+    fn words(&mut self, count: u32) -> &'a [u32] {
+        self.words.split_off(..count as usize).expect("this engine wrote these words")
+    }
+
+    pub fn word(&mut self) -> u32 {
+        self.words(1)[0]
+    }
+
+    pub fn flag(&mut self) -> bool {
+        self.word() != 0
+    }
+
+    pub fn wide(&mut self) -> u64 {
+        u64::from(self.word()) | u64::from(self.word()) << 32
+    }
+
+    pub fn list(&mut self) -> &'a [u32] {
+        let len = self.word();
+        self.words(len)
+    }
+
+    pub fn dtype(&mut self) -> DType {
+        [DType::Bool, DType::I32, DType::F32, DType::F64][self.word() as usize]
+    }
+
+    pub fn device(&mut self) -> Device {
+        [Device::Cpu, Device::WebGpu][self.word() as usize]
+    }
+
+    pub fn layout(&mut self) -> Layout {
+        let (offset, rank) = (self.word() as usize, self.word());
+        let shape = bytemuck::cast_slice::<_, usize>(self.words(rank)).into();
+        Layout { shape, strides: bytemuck::cast_slice::<_, isize>(self.words(rank)).into(), offset }
+    }
+
+    pub fn serialised<T: DeserializeOwned>(&mut self) -> T {
+        postcard::from_bytes(bytemuck::cast_slice(self.list())).ok().expect("this engine wrote these words")
     }
 }
 
@@ -72,10 +139,10 @@ impl<T: Part> Movable for Rc<T> {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
         let is_sole_holder = Rc::strong_count(self) == 1 && depth < MAX_DEPTH;
         if is_sole_holder && !self.is_anchored() {
-            writer.put(&Holding::Inline);
+            writer.chunk.push(INLINE);
             return T::pack(self, writer, depth + 1);
         }
-        writer.put(&if is_sole_holder { Holding::Anchored } else { Holding::Shared });
+        writer.chunk.push(if is_sole_holder { ANCHORED } else { LINKED });
         let slot = writer.table.slot_of_part(self.clone().into_object());
         writer.linked.push(slot);
         host(|host| host.link_slot(slot));
@@ -83,12 +150,12 @@ impl<T: Part> Movable for Rc<T> {
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let holding = reader.get();
-        if let Holding::Inline = holding {
+        let holding = reader.word();
+        if holding == INLINE {
             return T::unpack(reader).map(Rc::new);
         }
         let slot = host(|host| host.next_slot());
-        if let Holding::Anchored = holding {
+        if holding == ANCHORED {
             reader.adopted.push(slot);
         }
         let part = reader.table.entry(slot).and_then(|entry| {
@@ -101,11 +168,11 @@ impl<T: Part> Movable for Rc<T> {
 
 impl<T: Movable> Movable for Option<T> {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
-        writer.put(&self.is_some());
+        writer.chunk.push(self.is_some().into());
         self.as_ref().map_or(Ok(()), |value| value.pack(writer, depth))
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        reader.get::<bool>().then(|| T::unpack(reader)).transpose()
+        reader.flag().then(|| T::unpack(reader)).transpose()
     }
 }

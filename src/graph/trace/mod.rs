@@ -8,7 +8,7 @@ mod outside;
 mod program;
 
 use std::cell::{Cell, RefCell};
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::rc::Rc;
 
 pub use outside::{
@@ -47,7 +47,7 @@ pub struct Trace {
     /// Nodes and families from these on were made in the trace.
     first_node: u64,
     last_outer_family: u32,
-    constants: BTreeMap<(u64, DType, bool), usize>,
+    constants: HashMap<(u64, DType, bool), usize>,
     label: Label,
 }
 

@@ -1,7 +1,8 @@
 //! Main memory for buffers, allocated fallibly and counted.
 
 use std::alloc;
-use std::cell::Cell;
+use std::any::Any;
+use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 use std::rc::Rc;
 
@@ -34,6 +35,9 @@ pub struct Memory {
     start: NonNull<u8>,
     block: alloc::Layout,
     derived: Cell<Vec<(DerivedKey, Option<Rc<Memory>>)>>,
+    writes: Cell<u32>,
+    /// A note on how the contents came about, which the next write removes.
+    pub origin: RefCell<Option<Box<dyn Any>>>,
 }
 
 impl Memory {
@@ -52,7 +56,7 @@ impl Memory {
                 _ => NonNull::new(unsafe { alloc::alloc(block) })?,
             };
             ALLOCATED.set(ALLOCATED.get() + block.size());
-            Some(Self { start, block, derived: Cell::default() })
+            Some(Self { start, block, derived: Cell::default(), writes: Cell::new(0), origin: RefCell::new(None) })
         });
         match memory {
             Some(memory) => Ok(memory),
@@ -103,9 +107,16 @@ impl Memory {
         Ok(derived)
     }
 
-    /// Drops what was derived from the contents. Whoever writes to them calls this.
+    /// A number that changes with every write.
+    pub fn writes(&self) -> u32 {
+        self.writes.get()
+    }
+
+    /// Drops what was known of the contents. Whoever writes to them calls this.
     pub(super) fn forget_derived(&self) {
+        self.writes.set(self.writes.get().wrapping_add(1));
         self.derived.take();
+        self.origin.take();
     }
 }
 
