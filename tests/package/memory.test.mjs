@@ -37,6 +37,22 @@ test("views still share their data, and clones still do not", () => {
   assert.deepEqual([base, view, alias, copy].map(first), [6, 6, 6, 1]);
 });
 
+test("large results come back right, whatever has happened to their inputs since", () => {
+  const [x, w] = [gl.full([64, 64], 2), gl.eye(64)];
+  const chain = [x.matmul(w)];
+  for (let i = 0; i < 100; i++) chain.push(chain[i].add(1));
+  const [early, overwritten, late] = [x.mul(3), x.mul(4).setSlice_(7, 0), x.softmax()];
+  x.slice(0).fill_(5);
+  const after = x.mul(3);
+  // Using the inputs keeps them in the engine while their results leave it.
+  for (let i = 0; i < 100; i++) gl.zeros([1 << 18]).add(x.sum().add(w.sum()));
+  x.slice(0).fill_(9);
+  w.dispose();
+  age();
+  assert.deepEqual([early, overwritten, late, after].map(first), [6, 7, 1 / 64, 15]);
+  assert.deepEqual(chain.toReversed().map(first), chain.map((_, i) => 102 - i));
+});
+
 test("a frozen graph keeps its saved values, hooks and custom rules, and reaches live leaves", () => {
   const w = big(2, { requiresGrad: true });
   const triple = gl.defineOp({ name: "triple", forward: (x) => x.mul(3), backward: (grad) => grad.mul(3) });
