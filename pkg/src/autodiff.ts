@@ -59,7 +59,11 @@ export function hessian(fn: (x: Tensor) => Tensor, x: Tensor): Tensor {
  * Compares the derivatives of `fn` with finite differences, with the inputs in `float64` on the CPU. It returns true, or
  * throws an error that names the first entry that is off.
  */
-export function gradcheck(fn: TensorFunction, inputs: Many<Tensor>, options?: { eps?: number; atol?: number; rtol?: number }): true {
+export function gradcheck(
+  fn: TensorFunction,
+  inputs: Many<Tensor>,
+  options?: { eps?: number; atol?: number; rtol?: number },
+): true {
   internal.gradcheck(fn, inputs, options);
   return true;
 }

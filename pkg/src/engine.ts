@@ -20,7 +20,9 @@ function absent<T extends object>(reason: string): T {
 }
 
 export function attach(engine: Engine): void {
-  ({ exports: wasm, glue } = engine);
+  // A plain copy, since V8 looks up the properties of an exports object slowly.
+  wasm = { ...engine.exports };
+  glue = engine.glue;
 }
 
 /** Refuses all further calls, since a trap leaves the engine's state broken. */

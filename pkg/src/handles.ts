@@ -131,7 +131,7 @@ export const freezer = {
   },
 
   seal(address: number, length: number): void {
-    chunk.words = new Uint32Array(new Uint8Array(view(address, length)).buffer);
+    if (length > 0) chunk.words = new Uint32Array(new Uint8Array(view(address, length)).buffer);
     chunk = {};
   },
 

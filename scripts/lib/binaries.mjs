@@ -61,8 +61,10 @@ export function cargoFor(binary, [subcommand, ...args], env) {
  * @param {"web" | "quick"} profile
  */
 export async function buildBinary(binary, profile) {
+  // Moving a small struct with `memory.copy` costs a call out of WebAssembly, and a small op moves many.
+  const codegen = profile === "web" ? ["--", "-Cllvm-args=-max-store-memcpy=16"] : [];
   // With the rlib beside it, cargo would skip link-time optimisation.
-  cargoFor(binary, ["rustc", "--lib", "--crate-type", "cdylib", "--profile", profile]);
+  cargoFor(binary, ["rustc", "--lib", "--crate-type", "cdylib", "--profile", profile, ...codegen]);
   const compiled = path.join(targetFolder(binary), WASM_TARGET, profile, "gradlens.wasm");
   const name = `${binary}.${profile}`;
   const folder = path.join(ROOT, "target/binaries", name);
@@ -85,7 +87,7 @@ function optimise(file, binary) {
   const { relaxed, threads } = featuresOf(binary);
   const features = [...BASE_FEATURES, ...(relaxed ? ["relaxed-simd"] : []), ...(threads ? ["threads"] : [])];
   const enable = features.map((feature) => `--enable-${feature}`);
-  run(["wasm-opt", "-O2", "--strip-debug", "--strip-producers", ...enable, file, "-o", file]);
+  run(["wasm-opt", "-Os", "--strip-debug", "--strip-producers", ...enable, file, "-o", file]);
 }
 
 /**

@@ -2,7 +2,6 @@
 
 #[cfg_attr(not(feature = "gpu"), path = "no_gpu.rs")]
 pub mod gpu;
-#[cfg(target_arch = "wasm32")]
 pub(crate) mod recipe;
 
 pub use gradlens_kernels::backend::*;
@@ -33,12 +32,7 @@ pub fn gpu_memory(buffer: &Buffer) -> Option<&gpu::Memory> {
 /// Runs `kernel` on the device of its outputs. The operands meet the contract that [`Kernel`] states.
 pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()> {
     match outputs[0].buffer.device {
-        Device::Cpu => {
-            cpu::launch(kernel, inputs, outputs)?;
-            #[cfg(target_arch = "wasm32")]
-            recipe::remember(kernel, inputs, outputs);
-            Ok(())
-        }
+        Device::Cpu => cpu::launch(kernel, inputs, outputs),
         Device::WebGpu => gpu::launch(kernel, inputs, outputs),
     }
 }

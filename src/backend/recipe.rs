@@ -2,6 +2,7 @@
 //!
 //! Most results in an eager program are dead when they go cold, and copying one to JavaScript's heap costs more than
 //! the kernel that made it. A recipe holds its inputs weakly, so it keeps nothing alive and makes no write copy.
+#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only the bindings follow recipes"))]
 
 use std::rc::{Rc, Weak};
 
@@ -44,10 +45,11 @@ fn with_note<T>(buffer: &Buffer, f: impl FnOnce(&Note) -> Option<T>) -> Option<T
     f(memory_of(buffer)?.origin.borrow().as_ref()?.downcast_ref()?)
 }
 
-/// Comes after a launch on the CPU.
+/// Comes after a launch whose result the host may get. Only JavaScript freezes tensors.
 #[inline]
 pub fn remember(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) {
-    if let [output] = outputs
+    if cfg!(target_arch = "wasm32")
+        && let [output] = outputs
         && output.buffer.len >= MIN_BYTES / 4
         && let Some(memory) = memory_of(&output.buffer)
     {

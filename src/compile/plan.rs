@@ -7,7 +7,7 @@ use super::interface::{Interface, Origin};
 use super::results::Results;
 use super::summary::KernelSummary;
 use super::{Returned, fuse, simplify};
-use crate::backend::{self, Array, Buffer};
+use crate::backend::{self, Array, Buffer, recipe};
 use crate::graph::trace::{Action, Operand, Program, Slot, Source, Step};
 use crate::graph::{Tensor, exec};
 use crate::layout::Result;
@@ -30,6 +30,7 @@ pub struct Plan {
 
 struct Task {
     step: Step,
+    gives_result: bool,
     /// The slots that nothing needs after it. Their memory goes to the next allocation, while it is still in cache.
     last_uses: Vec<usize>,
 }
@@ -92,7 +93,7 @@ impl Plan {
 
     fn execute(&self, tasks: &[Task], buffers: &mut Buffers) -> Result<()> {
         let mut arrays = Vec::new();
-        for Task { step, last_uses } in tasks {
+        for Task { step, gives_result, last_uses } in tasks {
             match &step.action {
                 Action::Host(function) => {
                     for (output, value) in step.outputs.iter().zip(function()?) {
@@ -107,6 +108,9 @@ impl Plan {
                     }
                     let (inputs, outputs) = arrays.split_at(step.inputs.len());
                     backend::launch(kernel, inputs, outputs).map_err(blame)?;
+                    if *gives_result {
+                        recipe::remember(kernel, inputs, outputs);
+                    }
                     arrays.clear();
                 }
             }
@@ -139,9 +143,15 @@ impl Plan {
 
 /// `needed` says which slots are needed after the steps, and on return, which are needed before or after them.
 fn with_last_uses(steps: Vec<Step>, needed: &mut [bool]) -> Vec<Task> {
+    let outlives = needed.to_vec();
     let task = |step: Step| {
+        let gives_result = step.outputs.iter().any(|output| outlives[output.slot]);
         let slots = step.inputs.iter().chain(&step.outputs).map(|operand| operand.slot);
-        Task { last_uses: slots.filter(|&slot| !std::mem::replace(&mut needed[slot], true)).collect(), step }
+        Task {
+            last_uses: slots.filter(|&slot| !std::mem::replace(&mut needed[slot], true)).collect(),
+            gives_result,
+            step,
+        }
     };
     let mut tasks: Vec<_> = steps.into_iter().rev().map(task).collect();
     tasks.reverse();

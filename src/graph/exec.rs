@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smallvec::SmallVec;
 
 use super::trace;
-use crate::backend::{self, Array, Buffer, Expr, Kernel, Storage};
+use crate::backend::{self, Array, Buffer, Expr, Kernel, Storage, recipe};
 use crate::layout::{DType, Device, Layout, Result, checked_numel};
 
 /// The operands of one kernel.
@@ -26,7 +26,9 @@ pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()
         trace::launch(kernel, inputs, outputs);
         return Ok(());
     }
-    backend::launch(kernel, inputs, outputs)
+    backend::launch(kernel, inputs, outputs)?;
+    recipe::remember(kernel, inputs, outputs);
+    Ok(())
 }
 
 /// Runs a kernel with one output, on the device of its first input.

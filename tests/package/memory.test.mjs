@@ -50,7 +50,10 @@ test("large results come back right, whatever has happened to their inputs since
   w.dispose();
   age();
   assert.deepEqual([early, overwritten, late, after].map(first), [6, 7, 1 / 64, 15]);
-  assert.deepEqual(chain.toReversed().map(first), chain.map((_, i) => 102 - i));
+  assert.deepEqual(
+    chain.toReversed().map(first),
+    chain.map((_, i) => 102 - i),
+  );
 });
 
 test("a frozen graph keeps its saved values, hooks and custom rules, and reaches live leaves", () => {

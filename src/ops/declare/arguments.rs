@@ -53,6 +53,14 @@ impl Declaration {
 
     /// Rearranges `values` so that each parameter has exactly one.
     fn arrange(&self, values: &mut Vec<Value>) -> Result<()> {
+        // Most calls have just their positional arguments.
+        let is_plain = |(i, (_, passing)): (usize, &(_, Passing))| {
+            if i < values.len() { *passing == Passing::Positional } else { *passing == Passing::Option }
+        };
+        if values.len() <= self.params.len() && self.params.iter().enumerate().all(is_plain) {
+            values.resize_with(self.params.len(), Value::default);
+            return Ok(());
+        }
         let positional = self.params.iter().take_while(|(_, passing)| *passing == Passing::Positional).count();
         let in_place = self.params.iter().filter(|(_, passing)| *passing != Passing::Option).count();
         let required = in_place - self.params.iter().filter(|(_, passing)| *passing == Passing::Optional).count();
