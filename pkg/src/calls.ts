@@ -5,55 +5,53 @@ import { wasm } from "./engine.ts";
 import { TensorError } from "./errors.ts";
 import { handleOf } from "./handles.ts";
 import { crashed, delivered, FAILED } from "./host.ts";
-import { Tensor } from "./tensor.ts";
+import { findShortcut, tryShortcut } from "./shortcut.ts";
+import type { Tensor } from "./tensor.ts";
 
-/** What follows the tensor in a call that needs no stack, as the engine numbers it. */
-const [NOTHING, NUMBER, SLOT] = [0, 1, 2];
-const STACKED = -1;
+/** A function that the engine declares, and its shortcuts for one and for two operands once they are known. */
+interface Callee {
+  index: number;
+  name: string;
+  shortcuts: number[];
+}
 
 /** The function that the engine declares at `index`. */
 export function bind<F>(index: number, name: string): F {
-  return named(name, (...args: unknown[]) => call(index, name, args)) as F;
+  const callee: Callee = { index, name, shortcuts: [] };
+  return named(name, (...args: unknown[]) => quickly(callee, args.length, args[0], args[1]) ?? call(callee, args)) as F;
 }
 
 /** The same function, as a method of its first argument. */
 export function bindMethod(index: number, name: string): unknown {
+  const callee: Callee = { index, name, shortcuts: [] };
   return named(name, function (this: unknown, ...args: unknown[]) {
-    const other = args[0];
-    if (isResident(this) && args.length <= 1) {
-      if (args.length === 0) return enter(index, this.slot, NOTHING, 0);
-      if (typeof other === "number") return enter(index, this.slot, NUMBER, other);
-      if (isResident(other)) return enter(index, this.slot, SLOT, other.slot);
-    }
-    return call(index, name, [this, ...args]);
+    return quickly(callee, args.length + 1, this, args[0]) ?? call(callee, [this, ...args]);
   });
+}
+
+function quickly(callee: Callee, operands: number, first: unknown, second: unknown): Tensor | undefined {
+  if (operands < 1 || operands > 2) return undefined;
+  if (callee.shortcuts.length === 0) callee.shortcuts = [findShortcut(callee.name, 1), findShortcut(callee.name, 2)];
+  const shortcut = callee.shortcuts[operands - 1] as number;
+  return shortcut < 0 ? undefined : tryShortcut(shortcut, first, second);
 }
 
 function named<F>(name: string, fn: F): F {
   return Object.defineProperty(fn, "name", { value: name });
 }
 
-function isResident(value: unknown): value is Tensor {
-  return value instanceof Tensor && value.slot >= 0;
-}
-
-function call(index: number, name: string, args: unknown[]): unknown {
+function call({ index, name }: Callee, args: unknown[]): unknown {
   try {
     pushAll(args);
   } catch (error) {
     wasm.clearStack();
     throw error instanceof TensorError ? new TensorError(`${name}: ${error.message}`, error.kind) : error;
   }
-  return enter(index, args.length, STACKED, 0);
-}
-
-/** `first` is a tensor's slot, or for a `STACKED` call the number of arguments. */
-function enter(index: number, first: number, kind: number, second: number): unknown {
   let status: number;
   try {
-    status = kind === STACKED ? wasm.call(index, first) : wasm.callOnTensor(index, first, kind, second);
+    status = wasm.call(index, args.length);
   } catch (trap) {
-    throw trap instanceof TensorError ? trap : crashed(trap);
+    throw crashed(trap);
   }
   if (status >= 0) return handleOf(status);
   if (status === FAILED) throw delivered();

@@ -5,6 +5,7 @@ import { glue, view, wasm } from "./engine.ts";
 import { TensorError } from "./errors.ts";
 import { delivered } from "./host.ts";
 import { adopt } from "./scope.ts";
+import { readRing } from "./shortcut.ts";
 import { type Tensor, wrap } from "./tensor.ts";
 
 /** The slot of a handle whose object is not in the engine. */
@@ -27,8 +28,11 @@ export interface Frozen {
   links: unknown[] | undefined;
 }
 
-interface Chunk {
-  words?: Uint32Array;
+export interface Chunk {
+  /** Absent until the chunk is full. */
+  words: Uint32Array | undefined;
+  /** Where it starts in the ring of small results, or -1 if it is not there. */
+  origin: number;
 }
 
 class Part implements Handle {
@@ -46,7 +50,7 @@ class Part implements Handle {
 const handles: (Handle | undefined)[] = [];
 const pinned = new FinalizationRegistry((slot: number) => wasm.release(slot));
 
-let chunk: Chunk = {};
+let chunk: Chunk = { words: undefined, origin: -1 };
 /** The links of the object that is being frozen or thawed. */
 let links: unknown[] | undefined;
 let linksRead = 0;
@@ -57,6 +61,14 @@ export function handleOf(slot: number): Tensor {
   if (known !== undefined) return known as Tensor;
   const tensor = wrap(slot);
   handles[slot] = tensor;
+  adopt(tensor);
+  return tensor;
+}
+
+/** A new tensor that is not in the engine. */
+export function frozenTensor(frozen: Frozen): Tensor {
+  const tensor = wrap(AWAY);
+  tensor.frozen = frozen;
   adopt(tensor);
   return tensor;
 }
@@ -92,8 +104,9 @@ function thaw(root: Handle): void {
 }
 
 function rebuild(handle: Handle, frozen: Frozen): void {
+  const { chunk, start, end } = frozen;
   [links, linksRead] = [frozen.links, 0];
-  const slot = glue.thaw((frozen.chunk.words as Uint32Array).subarray(frozen.start, frozen.end));
+  const slot = glue.thaw(chunk.words?.subarray(start, end) ?? readRing(chunk.origin + start, chunk.origin + end));
   links = undefined;
   if (slot < 0) throw delivered();
   handles[slot] = handle;
@@ -132,7 +145,7 @@ export const freezer = {
 
   seal(address: number, length: number): void {
     if (length > 0) chunk.words = new Uint32Array(new Uint8Array(view(address, length)).buffer);
-    chunk = {};
+    chunk = { words: undefined, origin: -1 };
   },
 
   pin(slot: number, bytes: number): void {

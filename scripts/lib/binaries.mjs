@@ -61,10 +61,8 @@ export function cargoFor(binary, [subcommand, ...args], env) {
  * @param {"web" | "quick"} profile
  */
 export async function buildBinary(binary, profile) {
-  // Moving a small struct with `memory.copy` costs a call out of WebAssembly, and a small op moves many.
-  const codegen = profile === "web" ? ["--", "-Cllvm-args=-max-store-memcpy=16"] : [];
   // With the rlib beside it, cargo would skip link-time optimisation.
-  cargoFor(binary, ["rustc", "--lib", "--crate-type", "cdylib", "--profile", profile, ...codegen]);
+  cargoFor(binary, ["rustc", "--lib", "--crate-type", "cdylib", "--profile", profile]);
   const compiled = path.join(targetFolder(binary), WASM_TARGET, profile, "gradlens.wasm");
   const name = `${binary}.${profile}`;
   const folder = path.join(ROOT, "target/binaries", name);

@@ -35,6 +35,8 @@ export async function bundle(binaries, { minify }) {
     target: "es2022",
     loader: { ".css": "text" },
     minify,
+    // Node prints the line of an uncaught error.
+    lineLimit: 120,
     // Class names show in printed tensors and models, and in the scopes of a captured graph.
     keepNames: true,
     logLevel: "warning",

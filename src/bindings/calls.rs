@@ -29,24 +29,9 @@ thread_local! {
 /// Calls a declared function with the top `count` values of the stack. A result that is a tensor comes as its slot.
 #[wasm_bindgen]
 pub fn call(function: usize, count: usize) -> i32 {
+    let declaration = DECLARATIONS.with(|all| all.get_or_init(|| crate::registry::declarations().collect())[function]);
     let mut arguments = SPARE_ARGUMENTS.take();
     stack::pop_into(count, &mut arguments);
-    invoke(function, arguments)
-}
-
-/// The commonest calls in one crossing: with a tensor, and then nothing (`kind` 0), a number (1) or a slot (2).
-#[wasm_bindgen(js_name = callOnTensor)]
-pub fn call_on_tensor(function: usize, slot: u32, kind: u32, second: f64) -> i32 {
-    let mut arguments = SPARE_ARGUMENTS.take();
-    arguments.push(stack::tensor_in(slot));
-    if kind > 0 {
-        arguments.push(if kind == 1 { Value::Number(second) } else { stack::tensor_in(second as u32) });
-    }
-    invoke(function, arguments)
-}
-
-fn invoke(function: usize, mut arguments: Vec<Value>) -> i32 {
-    let declaration = DECLARATIONS.with(|all| all.get_or_init(|| crate::registry::declarations().collect())[function]);
     freeze::sweep_if_due();
     let result = declaration.invoke(&mut arguments);
     arguments.clear();

@@ -6,6 +6,7 @@
 mod calls;
 mod freeze;
 mod host;
+mod shortcut;
 mod stack;
 mod table;
 #[cfg(feature = "threads")]

@@ -43,11 +43,7 @@ pub fn clear_stack() {
 
 #[wasm_bindgen(js_name = pushTensor)]
 pub fn push_tensor(slot: u32) {
-    push(tensor_in(slot));
-}
-
-pub fn tensor_in(slot: u32) -> Value {
-    TABLE.with_borrow_mut(|table| table.use_tensor(slot)).map_or(Value::Missing, Value::Tensor)
+    push(TABLE.with_borrow_mut(|table| table.use_tensor(slot)).map_or(Value::Missing, Value::Tensor));
 }
 
 #[wasm_bindgen(js_name = pushNumber)]

@@ -10,8 +10,8 @@ await gl.init();
 
 /** Makes enough garbage for everything that lies unused to leave the engine. */
 function age() {
-  for (let i = 0; i < 60; i++) gl.zeros([1 << 19]);
-  for (let i = 0; i < 100_000; i++) gl.zeros([]);
+  for (let i = 0; i < 80; i++) gl.zeros([1 << 19]);
+  for (let i = 0; i < 200_000; i++) gl.zeros([]);
 }
 
 const big = (value, options) => gl.full([1000], value, options);
@@ -54,6 +54,36 @@ test("large results come back right, whatever has happened to their inputs since
     chain.toReversed().map(first),
     chain.map((_, i) => 102 - i),
   );
+});
+
+test("small elementwise results equal those that take the long way, however old their operands are", () => {
+  const unary = "neg abs sign relu floor ceil round sqrt rsqrt exp expm1 log log1p sigmoid erf sin cos tanh".split(" ");
+  const binary = "add sub mul div maximum minimum".split(" ");
+  gl.manualSeed(0);
+  for (const shape of [[], [7], [3, 5, 2], [1024]]) {
+    const [x, y] = [gl.randn(shape).neg(), gl.randn(shape)];
+    const calls = [
+      ...unary.map((op) => [op]),
+      ...binary.flatMap((op) => [
+        [op, y],
+        [op, y.abs()],
+        [op, 0.3],
+        [op, NaN],
+      ]),
+    ];
+    const results = Array.from({ length: 30 }, () => calls.map(([op, ...other]) => x[op](...other)));
+    // A tensor that requires a gradient never takes the shortcut.
+    const tracked = gl.tensor(x, { requiresGrad: true });
+    for (const [i, [op, ...other]] of calls.entries()) {
+      const expected = tracked[op](...other).toArray();
+      for (const round of [0, 29]) assert.deepEqual(results[round][i].toArray(), expected, op);
+    }
+  }
+  const result = gl.ones([2]).add(1);
+  const [view, double] = [result.slice(0), gl.compile(() => result.mul(2))];
+  double();
+  result.add_(1);
+  assert.deepEqual([view.item(), result.add(1).toArray(), double().toArray()], [3, [4, 4], [6, 6]]);
 });
 
 test("a frozen graph keeps its saved values, hooks and custom rules, and reaches live leaves", () => {
@@ -171,7 +201,7 @@ test("tensors past the 2 GiB address hold their values", () => {
 for (const name of Object.keys(LOOPS)) {
   test(`20,000 synchronous steps stay flat: ${name}`, () => {
     const script = new URL("../support/loops.mjs", import.meta.url).pathname;
-    const { early, peak } = JSON.parse(execFileSync(process.execPath, [script, name]));
+    const { early, peak } = JSON.parse(execFileSync(process.execPath, [...process.execArgv, script, name]));
     assert.ok(peak < 600, `the process reached ${peak} MB`);
     assert.ok(peak < early + 100, `the process grew from ${early} MB to ${peak} MB`);
   });

@@ -17,6 +17,7 @@ use wasm_bindgen::prelude::*;
 
 use super::calls::fail;
 use super::host::host;
+use super::shortcut;
 use super::table::{Object, TABLE, Table};
 use crate::backend::Storage;
 use crate::graph::trace;
@@ -25,6 +26,9 @@ use stream::{Movable, Reader, Writer};
 
 /// Small objects share chunks of about this size. One live handle keeps a whole chunk, so they stay small.
 const CHUNK_WORDS: usize = 768;
+
+/// The first word of a result that was [born frozen](shortcut), and of nothing else.
+pub const SMALL_RESULT: u32 = 1;
 
 #[inline]
 pub fn sweep_if_due() {
@@ -69,7 +73,7 @@ fn freeze(slot: u32, writer: &mut Writer) {
         return host(|host| host.pin(slot, buffer.len * buffer.dtype.width()));
     }
     let (object, last_used, start) = (entry.object.clone(), entry.last_used, writer.chunk.len());
-    writer.wide(last_used);
+    writer.tagged(!SMALL_RESULT).wide(last_used);
     if object.pack(writer, 0).is_ok() {
         host(|host| host.freeze(slot, start, writer.chunk.len()));
         writer.table.remove(slot);
@@ -84,6 +88,10 @@ fn freeze(slot: u32, writer: &mut Writer) {
 #[wasm_bindgen]
 pub fn thaw(words: &[u32]) -> i32 {
     let rebuild = |table: &mut Table| -> Result<u32> {
+        let (&tag, words) = words.split_first().expect("every object has a tag");
+        if tag == SMALL_RESULT {
+            return Ok(table.slot_of_tensor(shortcut::thaw(words)?));
+        }
         let mut reader = Reader { words, table, adopted: Vec::new() };
         let last_used = reader.wide();
         let object = Object::unpack(&mut reader)?;

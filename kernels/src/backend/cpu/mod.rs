@@ -20,6 +20,7 @@ mod softmax;
 mod sort;
 mod tiling;
 
+pub use map::{Elements, map_directly};
 pub use memory::{Memory, allocated_bytes};
 
 use super::{Array, Kernel};

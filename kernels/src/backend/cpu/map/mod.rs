@@ -1,5 +1,6 @@
 //! Elementwise expressions and copies.
 
+mod direct;
 mod epilogue;
 mod evaluator;
 mod flat;
@@ -11,6 +12,7 @@ mod sweep;
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use direct::{Elements, map_directly};
 pub use epilogue::Epilogue;
 pub use evaluator::{Evaluator, block_len};
 
