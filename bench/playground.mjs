@@ -5,7 +5,7 @@ import { exampleCode, linkTo, startPlayground } from "../tests/page/driver.mjs";
 
 const TRAINING_SECONDS = 3;
 
-const { open, close } = await startPlayground({ gpu: "none" });
+const { open, close } = await startPlayground();
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const report = (what, figure, target) =>
   console.log(`${what.padEnd(58)} ${figure.padStart(9)}${target ? `   target ${target}` : ""}`);
@@ -107,11 +107,9 @@ show(() => {
 async function download() {
   const lab = await open();
   await lab.page.addInitScript(() => {
-    const watch = () => {
-      if (!document.querySelector("gradlens-graph")?.graph) return requestAnimationFrame(watch);
-      globalThis.early = performance.getEntriesByType("resource");
-    };
-    watch();
+    new MutationObserver(() => {
+      if (document.querySelector("gradlens-graph")?.graph) globalThis.early ??= performance.getEntriesByType("resource");
+    }).observe(document, { childList: true, subtree: true });
   });
   await lab.page.reload();
   await lab.settle();

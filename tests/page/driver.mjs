@@ -29,8 +29,9 @@ export async function runInNode(name, source) {
   return JSON.parse(stdout.trim().split("\n").at(-1));
 }
 
-export async function startPlayground(launchOptions) {
-  const browser = await launchChromium(launchOptions);
+/** With a software GPU, Chromium also paints on it, slowly. So only tests of WebGPU ask for one. */
+export async function startPlayground({ gpu = "none" } = {}) {
+  const browser = await launchChromium({ gpu });
   const server = await serve(path.join(ROOT, "www/dist"), { base: "/course/lab/" });
   let context;
 
@@ -112,6 +113,10 @@ class Playground {
 
   async node(name) {
     return (await this.snapshot()).nodes.findLast((node) => node.name === name) ?? assert.fail(`no node ${name}`);
+  }
+
+  async scalar(name) {
+    return Number((await this.node(name)).value.values[0]);
   }
 
   async step() {

@@ -106,9 +106,9 @@ test("a web developer puts a live figure in a page on another origin", async (t)
 
   await lab.page.goto(`http://127.0.0.1:${blog.address().port}/`);
   const figure = lab.page.frameLocator("iframe");
-  await figure.locator("gradlens-graph").getByText("0.706").first().waitFor();
+  await figure.locator("gradlens-graph text").getByText("0.706").first().waitFor();
   await figure.getByRole("slider", { name: /^b/ }).fill("7");
-  await figure.locator("gradlens-graph").getByText(Math.tanh(1).toFixed(3)).first().waitFor();
+  await figure.locator("gradlens-graph text").getByText(Math.tanh(1).toFixed(3)).first().waitFor();
   assert.deepEqual(await figure.locator("body").evaluate(() => Object.keys(localStorage)), []);
 });
 

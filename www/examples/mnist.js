@@ -6,11 +6,11 @@ const model = new nn.Sequential(conv, new nn.ReLU(),
   new nn.MaxPool2d(2), new nn.Flatten(),
   new nn.Linear(24 * 4 * 4, 10));
 const opt = new optim.Adam(model.parameters(), { lr: 2e-3 });
-const pick = (i) => [take(x, i, { dim: 0 }), take(y, i)];
 train(() => {
-  const [images, labels] = pick(randint(0, 4000, [32]));
+  const batch = randint(0, 4000, [32]);
+  const images = take(x, batch, { dim: 0 });
   const scores = model.forward(images);
-  const loss = crossEntropy(scores, labels);
+  const loss = crossEntropy(scores, take(y, batch));
   opt.zeroGrad();
   loss.backward();
   opt.step();

@@ -17,6 +17,7 @@ let revealed: number | undefined;
 
 /** The editor is the largest script on the page. It waits for the first graph, and a figure may never need it. */
 async function loadEditor(): Promise<void> {
+  if (isLoading) return;
   isLoading = true;
   const { Editor } = await import("../editor/editor.ts");
   editor = new Editor({ onEdit: (code) => edit({ code }), onCursor: selectAt, onRun: restart });
@@ -39,9 +40,9 @@ function notesOf({ variables, sites, snapshot }: Result): Marks["notes"] {
 
 export function codePanel(): TemplateResult {
   const { result, code, fault } = state;
-  const isWanted = state.isPresenting ? state.tab === "code" : Boolean(result ?? fault) || state.isBusy;
-  if (isWanted && !isLoading) loadEditor();
-  if (!editor) return html`<section class="code" aria-label="Code"><pre>${code}</pre></section>`;
+  const isWanted = state.isPresenting ? state.tab === "code" : Boolean(result ?? fault);
+  if (isWanted) loadEditor();
+  if (!editor) return html`<section class="code" aria-label="Code"><pre @pointerdown=${loadEditor}>${code}</pre></section>`;
   editor.show(code, state.edition);
   const selected = rangeOf(selectedNode()?.source);
   // Between an edit and its result, the editor moves the old marks along with the text.

@@ -47,7 +47,7 @@ export function timelinePanel(): TemplateResult {
   const snapshot = result?.snapshot;
   const [position, length] = [currentPosition(), timelineLength()];
   const caption = snapshot && state.position !== null ? captionAt(snapshot, position) : "";
-  const hint = length > 0 && !result?.progress && "Play to follow it step by step";
+  const hint = length > 0 && (result?.progress ? "Play to look inside this step" : "Play to follow it step by step");
   const scrub = ({ target }: Event) => moveTo((target as HTMLInputElement).valueAsNumber);
   const stretch = ({ pass, length }: { pass: Pass; length: number }) =>
     html`<span class=${pass} style=${styleMap({ flexGrow: length })}><span>${pass}</span></span>`;
