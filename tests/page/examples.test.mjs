@@ -34,7 +34,7 @@ const LESSONS = {
   async matmul(lab) {
     await lab.page.locator(".quantity.gradient canvas").focus();
     await lab.press("Enter", "ArrowRight");
-    assert.match(await lab.text(".cell"), /Cell \[1\] 2 cells of the gradient of Y.*\[0, 1\].*\[1, 1\]/);
+    assert.match(await lab.text(".cell"), /Cell \[1\] 2 cells of the gradient of Y.*\[1, 1\] 5\.20.*\[0, 1\] −0\.800/);
     assertClose(await numberIn(lab, ".cell tfoot td"), (await lab.node("b")).grad.values[1], 5e-3);
   },
   async check(lab) {

@@ -42,7 +42,8 @@ export function codePanel(): TemplateResult {
   const { result, code, fault } = state;
   const isWanted = state.isPresenting ? state.tab === "code" : Boolean(result ?? fault);
   if (isWanted) loadEditor();
-  if (!editor) return html`<section class="code" aria-label="Code"><pre @pointerdown=${loadEditor}>${code}</pre></section>`;
+  if (!editor)
+    return html`<section class="code" aria-label="Code"><pre @pointerdown=${loadEditor}>${code}</pre></section>`;
   editor.show(code, state.edition);
   const selected = rangeOf(selectedNode()?.source);
   // Between an edit and its result, the editor moves the old marks along with the text.

@@ -4,7 +4,7 @@ export const LIMITS = {
   /** Ops in one captured graph. */
   ops: 20_000,
   /** Seconds that code may run without handing control back, and the same once it has called `backward`. */
-  seconds: 5,
+  seconds: 10,
   trainingSeconds: 20,
   /** Characters in a message or a console line. */
   text: 2000,

@@ -82,11 +82,13 @@ export class Sandbox {
   private async exchange<Kind extends keyof Requests>(kind: Kind, request: Requests[Kind]): Promise<Reply<Kind>> {
     if (this.ending) throw this.ending;
     const silence = `The code did not answer for ${WATCHDOG_SECONDS} seconds, and was stopped.`;
-    const watchdog = setTimeout(() => this.close(silence), 1000 * WATCHDOG_SECONDS);
+    // Ticks are counted, not time, so that closing a laptop's lid does not end the training on it.
+    let ticks = 0;
+    const watchdog = setInterval(() => ++ticks >= WATCHDOG_SECONDS && this.close(silence), 1000);
     const data = await new Promise((resolve, reject) => {
       this.waiting = { resolve, reject };
       this.channel.port1.postMessage({ kind, request });
-    }).finally(() => clearTimeout(watchdog));
+    }).finally(() => clearInterval(watchdog));
     const envelope = v.safeParse(Envelope, data);
     if (envelope.success && "failure" in envelope.output) throw new Error(envelope.output.failure);
     const reply = v.safeParse(v.object({ reply: REPLIES[kind] }), data, { abortEarly: true });

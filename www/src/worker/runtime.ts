@@ -57,7 +57,8 @@ export class Runtime {
   readonly operands: Uint8Array;
   backwards = 0;
   private readonly levels: Level[] = [];
-  private startedAt = performance.now();
+  private checkedAt = performance.now();
+  private millisecondsSpent = 0;
 
   constructor(
     readonly sites: Site[],
@@ -152,12 +153,17 @@ export class Runtime {
   }
 
   resetDeadline(): void {
-    this.startedAt = performance.now();
+    this.checkedAt = performance.now();
+    this.millisecondsSpent = 0;
   }
 
   checkDeadline(): void {
     const seconds = this.backwards ? LIMITS.trainingSeconds : LIMITS.seconds;
-    if (performance.now() - this.startedAt < 1000 * seconds) return;
+    const now = performance.now();
+    // A long gap may be the machine sleeping. If it is the code, the page's watchdog ends it.
+    this.millisecondsSpent += Math.min(now - this.checkedAt, 1000);
+    this.checkedAt = now;
+    if (this.millisecondsSpent < 1000 * seconds) return;
     const advice = this.backwards ? "To train for longer, pass one step to train()." : "Does this loop ever end?";
     throw new Error(`Stopped after ${seconds} seconds. ${advice}`);
   }
