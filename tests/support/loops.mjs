@@ -51,12 +51,13 @@ export const LOOPS = {
   "a new model and optimizer each time"() {
     const x = gl.randn([8, 64]);
     return () => {
-      const model = network(64, 128);
+      const model = network(64, 48);
       const optimizer = new gl.optim.Adam(model.parameters());
       const loss = model.forward(x).square().mean();
       loss.backward();
       optimizer.step();
-      return loss;
+      // As in PyTorch, a loss with its history would keep the model's gradients.
+      return loss.detach();
     };
   },
 };
@@ -65,15 +66,14 @@ if (process.argv[1] === new URL(import.meta.url).pathname) {
   await gl.init();
   gl.manualSeed(0);
   const run = LOOPS[process.argv[2]]();
-  const megabytes = () => Math.round(process.resourceUsage().maxRSS / 1000);
   const [kept, values] = [[], []];
-  let early;
+  let [early, peak] = [0, 0];
   for (let step = 0; step < STEPS; step++) {
     kept.push(run(step));
     values.push(kept[step].item());
-    if (step === STEPS / 4) early = megabytes();
+    if (step % 16 === 0) peak = Math.max(peak, Math.round(process.memoryUsage.rss() / 1e6));
+    if (step === STEPS / 4) early = peak;
   }
-  const peak = megabytes();
   assert.deepEqual(
     kept.map((tensor) => tensor.item()),
     values,
