@@ -35,6 +35,7 @@ pub(crate) struct Parts {
     /// Stands for a plain number, which has no device and only a kind of dtype.
     pub is_number: bool,
     /// Free for the host language, to find its own object for this tensor.
+    #[cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only the bindings use it"))]
     pub host_tag: Cell<u32>,
 }
 

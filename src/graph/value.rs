@@ -1,4 +1,5 @@
 //! Dynamically typed values: what passes between the engine and a host language.
+#![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only the bindings use every kind of value"))]
 
 use std::any::Any;
 use std::fmt;
