@@ -19,7 +19,7 @@ impl Tensor {
     /// The determinant's sign, and the logarithm of its absolute value.
     pub fn slogdet(&self) -> Result<(Tensor, Tensor)> {
         self.side()?;
-        Ok((apply(Op::Det(Determinant::Sign), &[&self.detach()?])?, apply(Op::Det(Determinant::LogAbs), &[self])?))
+        Ok((apply(Op::Det(Determinant::Sign), &[self])?, apply(Op::Det(Determinant::LogAbs), &[self])?))
     }
 
     /// The inverse. A singular matrix is an error.

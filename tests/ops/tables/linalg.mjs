@@ -208,6 +208,11 @@ export default {
     known: [[[SINGULAR], [plain(0), plain(-Infinity)]]],
     rejects: NOT_SQUARE,
   },
+  "slogdet has a flat sign": gives(
+    [[[2]]],
+    gradientOf((_, x) => x.slogdet()[0]),
+    [[0]],
+  ),
   "slogdet does not overflow": gives([[1e30, -1e30]], (_, x) => x.diag().slogdet(), -1, 60 * Math.LN10),
   inv: { args: (d) => [matrices(d)], twin: inv, rejects: [[SINGULAR], /singular/] },
   solve: {
