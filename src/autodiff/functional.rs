@@ -78,7 +78,9 @@ impl Tensor {
         let call = Evaluation::new(f, primals, cotangent.map_or(&[], from_ref))?;
         let is_scalar = call.output.numel() == 1;
         ensure!(cotangent.is_some() || is_scalar, Argument, "a result with several elements needs a cotangent");
-        Ok((call.result(), call.pull_back(cotangent.unwrap_or(&call.output.constant_like(1.0)), call.is_nested)?))
+        let seed = cotangent.unwrap_or(&call.output.constant_like(1.0)).conform(call.output.dtype(), &call.output)?;
+        seed.ensure_like(&call.output, "cotangent")?;
+        Ok((call.result(), call.pull_back(&seed, call.is_nested)?))
     }
 
     /// For each input, the derivative of every element of the result by each of its own, with the result's dims first.
