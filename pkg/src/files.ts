@@ -28,7 +28,7 @@ export async function saveSafetensors(
   options?: { metadata?: Record<string, string> },
 ): Promise<Uint8Array> {
   if (Object.prototype.toString.call(tensors) !== "[object Object]" || tensors instanceof Tensor) {
-    throw new TensorError("saveSafetensors: expected an object of tensors by name");
+    throw new TensorError("saveSafetensors: expected an object of tensors by name, such as a `stateDict()`");
   }
   const entries = Object.entries(tensors).map(async ([name, tensor]) => [name, await fetched(tensor)]);
   return internal.saveSafetensors(Object.fromEntries(await Promise.all(entries)), options);

@@ -5,11 +5,13 @@ use serde::Deserialize;
 use super::elements::{Encoding, Kind, decode};
 use super::{Contents, guess_format};
 use crate::graph::{Tensor, View};
-use crate::layout::{DType, Device, Result, bail};
+use crate::layout::{DType, Device, Result, bail, ensure};
 
 const MAGIC: &[u8] = b"\x93NUMPY";
 /// NumPy starts the elements at a multiple of this.
 const ALIGNMENT: usize = 64;
+/// What version 1 can hold, and far more than an array of numbers needs. Parsing takes several times a header's size.
+const MAX_HEADER: usize = 1 << 16;
 
 #[derive(Deserialize)]
 struct Header {
@@ -29,6 +31,7 @@ pub fn load_npy(bytes: &[u8], device: Device) -> Result<Tensor> {
     let Some((header, elements)) = rest.split_at_checked(len as usize) else {
         bail!(File, "the file is cut short: its header takes {len} bytes, but only {} follow", rest.len())
     };
+    ensure!(header.len() <= MAX_HEADER, File, "the header takes {len} bytes, and the limit is {MAX_HEADER}");
     let Ok(Header { descr, fortran_order, mut shape }) = serde_json::from_slice(&as_json(header)) else {
         bail!(File, "the header does not describe an array of numbers")
     };
