@@ -3,7 +3,7 @@ const scores = param([1.0, 2.0, 100.0]);
 const e = exp(scores);
 const p = e / sum(e);
 
-const x = param([4.0, 0.0, -1.0]);
+const x = param([4.0, 0.0, 9.0]);
 const root = where(gt(x, 0), sqrt(x), 0);
 
 const L = sum(p * root);

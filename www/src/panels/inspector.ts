@@ -93,8 +93,11 @@ function tensorView(label: string, node: GraphNode, summary: Summary, spread?: S
 
 function equation(target: string, sides: (string | undefined)[]): TemplateResult {
   const distinct = sides.filter((side, at) => side && sides.lastIndexOf(side) === at);
+  const row = (side: string | undefined, at: number) =>
+    html`<span>${(at === 0 && target) || nothing}</span><span>${at > 0 || target ? "=" : nothing}</span>
+      <span>${side}</span>`;
   return html`<div class="formula equation">
-    ${distinct.map((side, at) => html`<span>${at === 0 ? target : ""}</span><span>=</span><span>${side}</span>`)}
+    ${distinct.map(row)}
   </div>`;
 }
 
