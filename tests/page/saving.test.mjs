@@ -75,8 +75,8 @@ test("a dropped CSV becomes tensors, and the page shows what it read", async () 
   }, messy);
   await lab.page.dispatchEvent(".cm-content", "drop", { dataTransfer });
   const card = await lab.text(".card.data");
-  assert.match(card, /^data\.myBirds 333 rows x \[333, 5\] bill_length_mm/);
-  assert.match(card, /3 classes: Adelie, Chinstrap, Gentoo.*12 left out line 1 \(above the table\); lines 7, 274/);
+  assert.match(card, /^data\.myBirds 333 rows Remove x \[333, 5\] bill_length_mm/);
+  assert.match(card, /3 classes: Adelie, Chinstrap, Gentoo.*12 left out line 1 \(above the table\); lines 7, 275/);
   await lab.type("console.log(equal(data.myBirds.x, data.penguins.x), equal(data.myBirds.y, data.penguins.y));");
   assert.equal(await lab.text(".console pre"), "true true");
   await lab.assertAccessible();

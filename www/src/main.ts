@@ -45,10 +45,10 @@ const KEYS: Record<string, () => void> = {
   Home: () => moveBy(-Infinity),
   End: () => moveBy(Infinity),
   " ": toggleTimeline,
-  Escape: () => state.isPresenting && setPresenting(false),
 };
 
 addEventListener("keydown", (event) => {
+  if (event.key === "Escape" && state.isPresenting && !event.defaultPrevented) setPresenting(false);
   const target = event.composedPath()[0] as HTMLElement;
   const isClicker = event.key.startsWith("Page") && state.isPresenting && !target.isContentEditable;
   const takers = `input, select, .scroll, .drawer, .body, .menu, table${event.key === " " ? ", button, a" : ""}`;

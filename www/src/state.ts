@@ -53,6 +53,9 @@ export const state = {
   cell: undefined as number | undefined,
   detail: undefined as Detail | undefined,
 
+  /** Whether the inspector scales each heat map by itself, to bring out the pattern in a faint one. */
+  hasOwnScale: false,
+
   view: "graph" as "graph" | "table",
   showsGradientGraph: false,
   showsFusion: false,

@@ -1,4 +1,5 @@
 // The colours of pictures and curves.
+import { rangeOf } from "../numbers.ts";
 import { state } from "../state.ts";
 import type { Rgb } from "./canvas.ts";
 
@@ -22,4 +23,12 @@ export const css = (color: Rgb): string => `rgb(${color.join(" ")})`;
 export function mix(from: Rgb, to: Rgb, share: number): Rgb {
   const at = (channel: number) => from[channel] + (to[channel] - from[channel]) * share;
   return [at(0), at(1), at(2)];
+}
+
+/** A linear scale out to the largest of `values`: blue to orange if any is negative, and otherwise grey. */
+export function ownScale(values: Float64Array): (value: number) => Rgb {
+  const [low, high] = rangeOf(values);
+  const reach = Math.max(-low, high) || 1;
+  const [background, positive] = [paper(), low < 0 ? seriesColor(1) : ink()];
+  return (value) => mix(background, value < 0 ? seriesColor(0) : positive, Math.min(1, Math.abs(value / reach)));
 }

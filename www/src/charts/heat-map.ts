@@ -5,14 +5,14 @@ import { styleMap } from "lit-html/directives/style-map.js";
 import { clamp, formatIndex, sizeOf } from "../numbers.ts";
 import type { Planes } from "../sandbox/protocol.ts";
 import { state } from "../state.ts";
-import { bitmap, paint, type Rgb } from "./canvas.ts";
-import { css, ink, paper } from "./colors.ts";
+import { bitmap, paint } from "./canvas.ts";
+import { css, ink, ownScale, paper } from "./colors.ts";
 
 export interface HeatMap {
   planes: Planes;
   label: string;
-  /** By default, the scale that the graph uses, which is the same for every tensor. */
-  colorOf?: (value: number) => Rgb;
+  /** By default the scale is the graph's, which is the same for every tensor. */
+  hasOwnScale?: boolean;
   /** Flat indices into the whole tensor. */
   chosen?: number;
   marked?: number[];
@@ -105,14 +105,15 @@ export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
     style=${styleMap({ "--across": tiling.width, "--down": tiling.height })}>
     <canvas role=${onChoose ? "application" : "img"} tabindex=${onChoose ? 0 : nothing}
       aria-label="${label}: heat map${onChoose ? ". Arrow keys pick a cell." : ""}" @click=${click} @keydown=${press}
-      ${paint([planes, chosen, marked?.join(), state.isDark], (...canvas) => draw(map, tiling, ...canvas))}></canvas>
+      ${paint([planes, chosen, marked?.join(), map.hasOwnScale, state.isDark], (...canvas) => draw(map, tiling, ...canvas))}></canvas>
     <figcaption aria-live=${isAnnounced ? "polite" : "off"}>${readout || cut}</figcaption>
   </figure>`;
 }
 
 function draw(map: HeatMap, tiling: Tiling, context: CanvasRenderingContext2D, width: number, height: number): void {
   const { planes, rows, columns, values } = map.planes;
-  const { colorOf = (value) => signedColor(value, state.isDark), chosen, marked } = map;
+  const { hasOwnScale, chosen, marked } = map;
+  const colorOf = hasOwnScale ? ownScale(values) : (value: number) => signedColor(value, state.isDark);
   const [cellWidth, cellHeight] = [width / tiling.width, height / tiling.height];
   const box = (at: number): [number, number, number, number] => {
     const [x, y] = tiling.placeOf(at);

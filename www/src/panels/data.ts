@@ -2,7 +2,8 @@
 import { formatShape } from "gradlens/viewer";
 import { html, nothing, type TemplateResult } from "lit-html";
 import type { Column, Table } from "../data/csv.ts";
-import type { LoadedSource } from "../state.ts";
+import { runAfresh } from "../runner.ts";
+import { type LoadedSource, state } from "../state.ts";
 import { chooseTarget } from "../transfer.ts";
 import { card } from "./controls.ts";
 
@@ -21,7 +22,7 @@ function leftOutOf({ leftOut }: Table): string {
   return groups.join("; ");
 }
 
-export function dataCard(name: string, { tensors, csv, note }: LoadedSource): TemplateResult {
+export function dataCard(name: string, { tensors, csv, note, isBuiltin }: LoadedSource): TemplateResult {
   const row = (term: string, meaning: unknown) => html`<dt>${term}</dt><dd>${meaning}</dd>`;
   const shapeOf = (key: string) => formatShape(tensors.find((tensor) => tensor.name === key)?.shape ?? []);
   const describeTable = ({ table, target, features }: NonNullable<typeof csv>) => {
@@ -41,6 +42,11 @@ export function dataCard(name: string, { tensors, csv, note }: LoadedSource): Te
     <dl>${csv ? describeTable(csv) : describeTensors()}</dl>
     ${note ? html`<p class="remark">${note}</p>` : nothing}
   </div>`;
-  const aside = csv && `${csv.table.rowCount.toLocaleString("en")} rows`;
+  const forget = () => {
+    state.sources.delete(name);
+    runAfresh({});
+  };
+  const remove = isBuiltin ? nothing : html` <button type="button" class="link" @click=${forget}>Remove</button>`;
+  const aside = html`${csv && `${csv.table.rowCount.toLocaleString("en")} rows`}${remove}`;
   return card(html`<code>data.${name}</code>`, body, { kind: csv ? "data table" : "data", aside });
 }

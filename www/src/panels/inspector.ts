@@ -7,8 +7,8 @@ import { histogram } from "../charts/histogram.ts";
 import { formatIndex, sizeOf } from "../numbers.ts";
 import type { Feed, Planes, Spread } from "../sandbox/protocol.ts";
 import { select, selectedNode } from "../selection.ts";
-import { state } from "../state.ts";
-import { iconButton } from "./controls.ts";
+import { state, update } from "../state.ts";
+import { iconButton, toggleSwitch } from "./controls.ts";
 import { sliders } from "./sliders.ts";
 
 const MAX_RULES = 6;
@@ -31,7 +31,8 @@ export function inspectorPanel(): TemplateResult | typeof nothing {
     node.shape.length ? formatShape(node.shape) : "scalar",
     node.source && `line ${node.source.line}`,
   ];
-  const { update } = node;
+  const written = node.update;
+  const flipScale = () => update({ hasOwnScale: !state.hasOwnScale });
   return html`<aside class="inspector ${fault ? "stale" : ""}" aria-label="Inspector">
     <header>
       <h2>${nameOf(snapshot, node.id)}</h2>
@@ -43,12 +44,13 @@ export function inspectorPanel(): TemplateResult | typeof nothing {
         ${quantity("value", "value", node, value, detail?.value)}
         ${quantity("gradient", target ?? "gradient", node, gradient, detail?.gradient)}
       </div>
+      ${sizeOf(node.shape) > 1 ? toggleSwitch("Scale each by itself", state.hasOwnScale, flipScale) : nothing}
       ${node.kind !== "op" && node.name && !state.isPresenting ? sliders(node.name) : nothing}
       ${node.shape.length && arrived.length ? cellSection(snapshot, node, detail?.feeds) : nothing}
       ${arrived.length ? rules(snapshot, node, arrived) : nothing}
       ${
-        update && update.step <= (position ?? Infinity)
-          ? html`<section><h3>Update</h3><p class="formula">changed by ${formatSummary(update.change)}</p></section>`
+        written && written.step <= (position ?? Infinity)
+          ? html`<section><h3>Update</h3><p class="formula">changed by ${formatSummary(written.change)}</p></section>`
           : nothing
       }
     </div>
@@ -85,8 +87,9 @@ function tensorView(label: string, node: GraphNode, summary: Summary, spread?: S
     share(nans, "NaN"),
     share(infinities, "infinite"),
   ];
+  const { hasOwnScale, cell: chosen } = state;
   const planes = spread?.planes ?? cornerOf(node, summary);
-  return html`${heatMap({ planes, label, chosen: state.cell, onChoose: (cell) => select(node.id, cell) })}
+  return html`${heatMap({ planes, label, hasOwnScale, chosen, onChoose: (cell) => select(node.id, cell) })}
     <p class="statistics">${statistics.filter(Boolean).join(" · ")}</p>
     ${spread && count >= 32 ? histogram(spread.histogram) : nothing}`;
 }

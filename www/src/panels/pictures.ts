@@ -2,7 +2,6 @@
 import { formatNumber } from "gradlens/viewer";
 import { html, type TemplateResult } from "lit-html";
 import { paint, type Rgb, stretched } from "../charts/canvas.ts";
-import { ink, mix, paper, seriesColor } from "../charts/colors.ts";
 import { heatMap } from "../charts/heat-map.ts";
 import { bars } from "../charts/histogram.ts";
 import { surfaceChart } from "../charts/surface.ts";
@@ -26,12 +25,9 @@ export function pictureCard(picture: Picture): TemplateResult {
     return card(title, photograph(title, planes), { kind: "picture" });
   }
   // A picture is there to show its pattern, so unlike a gradient it has a linear scale of its own.
-  const reach = Math.max(-low, high) || 1;
-  const [background, positive] = [paper(), low < 0 ? seriesColor(1) : ink()];
-  const colorOf = (value: number) =>
-    mix(background, value < 0 ? seriesColor(0) : positive, Math.min(1, Math.abs(value) / reach));
+  const reach = Math.max(-low, high);
   const aside = low < 0 ? `±${formatNumber(reach)}` : `0 to ${formatNumber(reach)}`;
-  return card(title, heatMap({ planes, label: title, colorOf, aspect: 1 }), { kind: "picture", aside });
+  return card(title, heatMap({ planes, label: title, hasOwnScale: true, aspect: 1 }), { kind: "picture", aside });
 }
 
 function photograph(title: string, planes: Planes): TemplateResult {
