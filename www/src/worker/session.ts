@@ -75,8 +75,8 @@ export class Session {
     return this.execution.gallery.draw(true);
   }
 
-  weights(): Promise<Uint8Array<ArrayBuffer>> {
-    return gl.saveSafetensors(weightsOf(this.execution.runtime));
+  async weights(): Promise<Uint8Array<ArrayBuffer>> {
+    return (await gl.saveSafetensors(weightsOf(this.execution.runtime))) as Uint8Array<ArrayBuffer>;
   }
 
   operands(): Uint8Array<ArrayBuffer> {
