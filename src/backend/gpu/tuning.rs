@@ -73,16 +73,17 @@ static HARDWARE: Parameters = Parameters {
     ],
 };
 
-/// Measured on SwiftShader, where one load costs as much as many multiplications.
+/// Measured on SwiftShader, where one load costs as much as many multiplications. Larger tiles run a little
+/// faster still, but take twice as long to compile.
 static SOFTWARE: Parameters = Parameters {
-    threads: 16,
-    busy_threads: 64,
+    threads: 8,
+    busy_threads: 32,
     turns: 128,
     shared_row: 4096,
     serial_len: 8192,
     split_depth: 1024,
     scatter_work: 1 << 20,
-    tiles: &[Tile { each: [8, 8], threads: [1, 1] }],
+    tiles: &[Tile { each: [16, 8], threads: [1, 1] }],
 };
 
 impl Tuning {

@@ -21,7 +21,7 @@ pub async fn more_buffers_than_bindings(rig: &mut Rig) {
 pub async fn more_workgroups_than_a_dim_holds(rig: &mut Rig) {
     // Its workgroups are small, so far less work passes 65,535 of them.
     gpu::force_tuning(gpu::Tuning::Software);
-    let rows = 1_100_000;
+    let rows = 600_000;
     let counting = rig.virtual_array(Storage::Index, DType::I32, Layout::contiguous(&[rows, 2]));
     let kernel = Kernel::Reduce { op: Reduction::Sum, expr: Expr::identity(DType::I32), dims: 1 };
     let expected: Vec<_> = (0..rows).map(|row| (4 * row + 1) as f64).collect();
@@ -95,7 +95,8 @@ pub async fn infinite_masks(rig: &mut Rig) {
 }
 
 pub async fn extreme_arguments(rig: &mut Rig) {
-    let unary: [(_, &[f64], fn(f64) -> f64); 6] = [
+    type Twin = fn(f64) -> f64;
+    let unary: [(_, &[f64], Twin); 6] = [
         (Unary::Tanh, &[44.0, 45.0, 1000.0, -1e30, 1e-30], f64::tanh),
         (Unary::Sigmoid, &[-80.0, 90.0, -1000.0], |x| 1.0 / (1.0 + (-x).exp())),
         (Unary::Exp, &[80.0, -80.0, -1000.0, f64::NEG_INFINITY], f64::exp),

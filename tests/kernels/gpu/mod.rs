@@ -4,7 +4,7 @@ mod limits;
 mod products;
 mod runtime;
 
-use gradlens::backend::{self, Array, Binary, Buffer, Expr, Instr, Kernel, gpu};
+use gradlens::backend::{self, Array, Binary, Expr, Instr, Kernel, gpu};
 use gradlens::layout::{DType, Device};
 pub use {limits::*, products::*, runtime::*};
 

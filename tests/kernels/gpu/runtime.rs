@@ -1,6 +1,6 @@
 //! Batches, caches, the pool, and the loss of the device.
 
-use gradlens::backend::{self, Array, Expr, Kernel, Reduction, Storage, gpu};
+use gradlens::backend::{self, Array, Expr, Kernel, Reduction, gpu};
 use gradlens::layout::{DType, ErrorKind, Result};
 
 use super::{launch, sum_of};
