@@ -79,7 +79,7 @@ impl Writer<'_> {
     }
 
     pub fn serialised(&mut self, value: &impl Serialize) {
-        let bytes = postcard::to_stdvec(value).ok().expect("plain data can be written to a vector");
+        let bytes = postcard::to_stdvec(value).expect("plain data can be written to a vector");
         self.words(&[bytes.len().div_ceil(4) as u32]);
         let start = self.chunk.len();
         self.chunk.resize(start + bytes.len().div_ceil(4), 0);
@@ -131,7 +131,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn serialised<T: DeserializeOwned>(&mut self) -> T {
-        postcard::from_bytes(bytemuck::cast_slice(self.list())).ok().expect("this engine wrote these words")
+        postcard::from_bytes(bytemuck::cast_slice(self.list())).expect("this engine wrote these words")
     }
 }
 
