@@ -108,7 +108,8 @@ async function download() {
   const lab = await open();
   await lab.page.addInitScript(() => {
     new MutationObserver(() => {
-      if (document.querySelector("gradlens-graph")?.graph) globalThis.early ??= performance.getEntriesByType("resource");
+      if (document.querySelector("gradlens-graph")?.graph)
+        globalThis.early ??= performance.getEntriesByType("resource");
     }).observe(document, { childList: true, subtree: true });
   });
   await lab.page.reload();

@@ -52,7 +52,12 @@ export function compile<A extends unknown[], R>(fn: (...args: A) => R): Compiled
     }
     const tensors: Tensor[] = [];
     const key = keyOf(args, tensors, 0) + (self === undefined ? "" : identityOf(Object(self)));
-    const body = (...standIns: Tensor[]): unknown => run(() => fn.apply(self, takeApart(args, [], 0)(standIns) as A));
+    const body = (...standIns: Tensor[]): unknown =>
+      run(() => {
+        // Without a trace of its own, the engine hands back the caller's tensors.
+        if (standIns.every((standIn, i) => standIn === tensors[i])) return fn.apply(self, args);
+        return withCopiedArguments(args, standIns, (copies) => fn.apply(self, copies));
+      });
     return to(id, key, body, ...tensors);
   }
 
@@ -75,6 +80,17 @@ function run(call: () => unknown): Tensor | [Tensor[], Rebuild] {
   return [tensors, finisher(takeApart(result, tensors, 0), applyWrites)];
 }
 
+/** Calls `fn` with stand-ins in copies of the arguments, and refuses a change to those, which the caller would miss. */
+function withCopiedArguments<A extends unknown[]>(args: A, standIns: Tensor[], fn: (args: A) => unknown): unknown {
+  const copies = takeApart(args, [], 0)(standIns) as A;
+  const [before, result, after] = [keyOf(copies, [], 0), fn(copies), [] as Tensor[]];
+  if (keyOf(copies, after, 0) === before && after.every((tensor, i) => tensor === standIns[i])) return result;
+  throw new TensorError(
+    "compile: the function changes an array or object that it is given; return the new tensor, or write with `copy_`",
+    "trace",
+  );
+}
+
 /** Apart from `run`, so that the plan does not keep that call's arguments alive through a closure. */
 function finisher(rebuild: Rebuild, applyWrites: (() => void) | undefined): Rebuild {
   return (tensors) => {
@@ -86,6 +102,8 @@ function finisher(rebuild: Rebuild, applyWrites: (() => void) | undefined): Rebu
 /** The entries of an array or plain object. Anything else is opaque. */
 function entriesOf(value: unknown, depth: number): [string, unknown][] | undefined {
   if (typeof value !== "object" || value === null) return undefined;
+  if (value instanceof Map || value instanceof Set)
+    throw new TensorError("compile: pass and return arrays and plain objects, not a Map or Set");
   if (depth > MAX_DEPTH)
     throw new TensorError("compile: an argument or result contains itself, or is nested too deeply");
   const isPlain = Array.isArray(value) || [Object.prototype, null].includes(Object.getPrototypeOf(value));

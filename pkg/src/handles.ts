@@ -76,9 +76,13 @@ export function frozenTensor(frozen: Frozen): Tensor {
 /** The slot of a tensor, which is brought back into the engine if it was frozen. */
 export function slotOf(tensor: Tensor): number {
   if (tensor.slot !== AWAY) return tensor.slot;
-  if (!tensor.frozen) throw new TensorError("the tensor has been disposed of, by `dispose`, `using` or a `scope`");
+  if (isDisposed(tensor)) throw new TensorError("the tensor has been disposed of, by `dispose`, `using` or a `scope`");
   thaw(tensor);
   return tensor.slot;
+}
+
+export function isDisposed({ slot, frozen }: Tensor): boolean {
+  return slot === AWAY && !frozen;
 }
 
 export function dispose(tensor: Tensor): void {

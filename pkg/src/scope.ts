@@ -29,7 +29,7 @@ export function scope<T>(fn: () => T): T {
   const outer = members;
   const made: Tensor[] = [];
   let result: T | undefined;
-  glue.pauseSweeps(true);
+  if (!outer) glue.pauseSweeps(true);
   members = made;
   try {
     result = fn();
@@ -42,7 +42,7 @@ export function scope<T>(fn: () => T): T {
       if (kept.has(tensor)) adopt(tensor);
       else tensor.dispose();
     }
-    glue.pauseSweeps(outer !== undefined);
+    if (!outer) glue.pauseSweeps(false);
   }
 }
 

@@ -3,7 +3,7 @@
 import { TensorError } from "./errors.ts";
 import * as internal from "./generated/internal.ts";
 import type { TensorMethods } from "./generated/ops.ts";
-import { dispose, type Frozen } from "./handles.ts";
+import { dispose, type Frozen, isDisposed } from "./handles.ts";
 import type { Device, DType, NestedArray, TensorLike, TypedArray } from "./types.ts";
 
 const BYTES: Record<DType, number> = { float32: 4, float64: 8, int32: 4, bool: 1 };
@@ -146,7 +146,7 @@ export class Tensor {
 
   /** @internal */
   [Symbol.for("nodejs.util.inspect.custom")](): string {
-    return this.slot < 0 && !this.frozen ? "tensor(disposed)" : this.toString();
+    return isDisposed(this) ? "tensor(disposed)" : this.toString();
   }
 }
 

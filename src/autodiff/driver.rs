@@ -42,7 +42,7 @@ impl Pass<'_> {
             "an earlier backward pass freed this graph. Pass `retainGraph: true` to that pass, or run the forward \
              pass again; a value carried over from an earlier step needs `detach()`"
         );
-        trace::before_pass(schedule.0.iter().map(|visit| (&visit.node, schedule.runs_rules(visit))))?;
+        trace::before_pass(schedule.0.iter().map(|visit| &visit.node))?;
         let announce = |running| notify(|observer| observer.backward(running));
         announce(true)?;
         let outcome = with_grad_enabled(self.create_graph, || {
@@ -135,8 +135,11 @@ pub fn ancestors(roots: Vec<Rc<Node>>, oldest: u64) -> Vec<Rc<Node>> {
 
 impl Schedule {
     fn new<'a>(roots: impl Iterator<Item = &'a Rc<Node>>, targets: Option<&[Rc<Node>]>) -> Self {
-        // A node that is older than every target cannot depend on one.
-        let oldest = targets.and_then(|targets| targets.iter().map(|node| node.id).min()).unwrap_or(0);
+        // A node that is older than every target cannot depend on one, unless that stands in for an older node.
+        let oldest = targets
+            .filter(|_| !trace::is_open())
+            .and_then(|targets| targets.iter().map(|node| node.id).min())
+            .unwrap_or(0);
         let visit = |node: Rc<Node>| Visit {
             needed: targets.is_none() && node.retains_grad.get(),
             node,

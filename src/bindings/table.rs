@@ -192,4 +192,6 @@ pub fn release(slot: u32) {
 #[wasm_bindgen(js_name = pauseSweeps)]
 pub fn pause_sweeps(paused: bool) {
     TABLE.with_borrow_mut(|table| table.paused_until = if paused { table.clock + 6 * MAX_PATIENCE } else { 0 });
+    // A loop may do nothing outside its scopes.
+    super::freeze::sweep_if_due();
 }

@@ -146,6 +146,9 @@ fn trace_plan(arguments: &[Tensor], body: Body) -> Result<Prepared> {
             // A captured tensor may be returned as it is, without any op having touched it.
             returned.tensors.iter().for_each(|tensor| trace::touch(tensor.cell()));
             returned.tensors.iter().try_for_each(Tensor::ensure_not_escaped)?;
+            if returned.tensors.iter().any(|tensor| tensor.ensure_history_is_current().is_err()) {
+                trace::give_up("it returns a view whose base it has since overwritten")?;
+            }
             Ok(returned)
         };
         let finish = |trace: &mut Trace, returned: Result<Returned>| {

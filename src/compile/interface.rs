@@ -47,6 +47,14 @@ fn state_of(cell: &DataCell) -> (DType, Device, usize, u32) {
 }
 
 impl OuterNode {
+    pub(super) fn grad(&self, arguments: &[Tensor]) -> Option<Tensor> {
+        match self {
+            Self::Argument(index) => arguments[*index].grad(),
+            Self::Captured(node) => node.grad(),
+        }
+    }
+
+    /// It gives a node to an argument that has none, which makes that count as a parameter.
     pub(super) fn resolve(&self, arguments: &[Tensor]) -> Rc<Node> {
         match self {
             Self::Argument(index) => arguments[*index].own_node(),
@@ -95,7 +103,7 @@ impl Interface {
         let is_unchanged =
             |input: &Input| !matches!(&input.source, Origin::Captured(cell, state) if state_of(cell) != *state);
         let fits = self.pinned.iter().all(|(index, tensor)| arguments[*index].is(tensor))
-            && self.grads.iter().all(|(node, found)| node.resolve(arguments).grad().is_some() == *found)
+            && self.grads.iter().all(|(node, found)| node.grad(arguments).is_some() == *found)
             && self.inputs.iter().all(is_unchanged)
             && self.conflict(arguments).is_none();
         let holds =
@@ -125,7 +133,7 @@ impl Input {
     pub fn passed(&self, arguments: &[Tensor]) -> Option<Tensor> {
         match &self.source {
             Origin::Argument(index) => Some(arguments[*index].clone()),
-            Origin::Grad(node) => node.resolve(arguments).grad(),
+            Origin::Grad(node) => node.grad(arguments),
             Origin::Captured(..) => None,
         }
     }

@@ -140,7 +140,9 @@ impl Results {
         // All are made before any is set, since one may be a view of a `grad` that is about to be replaced.
         let grads: Vec<_> = self.grads.iter().map(|(node, grad)| (node, grad.as_ref().map(tensor))).collect();
         for (node, grad) in grads {
-            resolve(node, &nodes).set_grad(grad);
+            if grad.is_some() || !matches!(node, NodeLink::Outer(outer) if outer.grad(arguments).is_none()) {
+                resolve(node, &nodes).set_grad(grad);
+            }
         }
         Returned { tensors, shape: self.shape.clone() }
     }

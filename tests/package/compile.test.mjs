@@ -278,6 +278,30 @@ test("a backward pass that leaves the function reaches outer ops and hooks", () 
   });
 });
 
+test("a gradient counts the paths by which one argument was made from another", () => {
+  sameAsEager((wrap, see) => {
+    const x = leaf(2);
+    const y = x.exp();
+    const slope = (y, x) => gl.grad([y.mul(x).sum()], [x], { retainGraph: true })[0];
+    see(wrap(slope)(y, x), wrap((x) => slope(y, x))(x));
+  });
+});
+
+test("an argument stays what it was: a buffer is no parameter, and a change to its holder is refused", () => {
+  const norm = new gl.nn.BatchNorm1d(2);
+  gl.compile((x) => x.sum())(norm.running_mean);
+  assert.equal([...norm.parameters()].length, 2);
+  assert.throws(() => gl.compile((state) => (state.h = state.h.add(1)))({ h: gl.ones([1]) }), /copy_/);
+});
+
+test("a returned view whose base was overwritten cannot be differentiated", () => {
+  const view = gl.compile((w) => {
+    const base = w.mul(1);
+    return [base.slice(0), base.mul_(3)][0];
+  })(leaf(2));
+  assert.throws(() => view.backward(), /overwritten/);
+});
+
 test("compiled functions nest, and take custom ops and manualSeed", () => {
   sameAsEager((wrap, see) => {
     const double = gl.defineOp({ name: "double", forward: (x) => x.mul(2), backward: (grad) => grad.mul(3) });

@@ -158,6 +158,18 @@ test("scope, dispose and the dispose symbol free early", () => {
   assert.throws(() => kept[0].shape, /disposed/);
 });
 
+test("the results of scopes do not pile up, and a module outlives the scopes that it runs in", () => {
+  let x = gl.zeros([250_000]);
+  for (let i = 0; i < 400; i++) x = gl.scope(() => x.add(1));
+  assert.ok(gl.memory().cpuBytes < 50e6);
+  assert.equal(first(x), 400);
+  const layer = new gl.nn.Linear(2, 2);
+  gl.scope(() => {
+    layer.last = layer.forward(gl.ones([1, 2]));
+  });
+  assert.equal([...layer.eval().parameters()].length, 2);
+});
+
 test("an exception in a hook, a custom op, noGrad or scope leaves no state behind", () => {
   const mine = new Error("mine");
   const fail = () => assert.fail(mine);

@@ -2,6 +2,7 @@
 
 import * as internal from "../generated/internal.ts";
 import { grad } from "../generated/ops.ts";
+import { isDisposed } from "../handles.ts";
 import type { Tensor } from "../tensor.ts";
 import { listen } from "./events.ts";
 import type { Scribe } from "./scribe.ts";
@@ -22,7 +23,7 @@ export function open(scribe: Scribe): () => void {
 /** Lets a scribe hear the gradients of `roots` reach its leaves. It changes no `grad` and frees no graph. */
 export function differentiate(scribe: Scribe, roots: Tensor[], seeds?: Tensor[]): void {
   // A tensor that was freed early, or has changed its role since, cannot be asked for.
-  const isLive = (tensor?: Tensor) => tensor && (tensor.slot >= 0 || tensor.frozen) && tensor.requiresGrad;
+  const isLive = (tensor?: Tensor) => tensor && !isDisposed(tensor) && tensor.requiresGrad;
   const leaves = scribe.tensors.filter((tensor, id) => !scribe.tape.entries[id].op && isLive(tensor));
   if (leaves.length > 0) grad(roots, leaves, { gradOutputs: seeds, retainGraph: true, allowUnused: true });
 }

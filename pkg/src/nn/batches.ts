@@ -16,7 +16,7 @@ export function batches<const T extends readonly Tensor[]>(
   tensors: T,
   batchSize: number,
   options: { shuffle?: boolean; dropLast?: boolean } = {},
-): Iterable<Batch<T>> & { readonly length: number } {
+): Iterable<Batch<T>> & { readonly length: number; readonly tensors: T } {
   const { shuffle, dropLast } = withDefaults("batches", options, { shuffle: true, dropLast: false });
   expectSizes("batches", { batchSize });
   if (!Array.isArray(tensors) || !tensors.length || !tensors.every((item) => item instanceof Tensor && item.ndim)) {
@@ -30,6 +30,8 @@ export function batches<const T extends readonly Tensor[]>(
   const length = (dropLast ? Math.floor : Math.ceil)(rows / batchSize);
   return {
     length,
+    // In a field, so that a scope which returns these batches keeps them.
+    tensors,
     *[Symbol.iterator]() {
       // A plain array suits tensors on either device.
       const order = shuffle && (randperm(rows, { device: "cpu" }).toTypedArray() as Int32Array);

@@ -3,6 +3,8 @@
 import { TensorError } from "../errors.ts";
 import * as internal from "../generated/internal.ts";
 import { enterGroup, isCapturing, label } from "../graph/recorder.ts";
+import { isDisposed } from "../handles.ts";
+import { unscoped } from "../scope.ts";
 import { Tensor } from "../tensor.ts";
 import { Flag } from "../traced-state.ts";
 import type { Device, DType } from "../types.ts";
@@ -21,7 +23,7 @@ let running: Module | undefined;
 export function Parameter(tensor: Tensor, options: { requiresGrad?: boolean } = {}): Tensor {
   const { requiresGrad } = withDefaults("Parameter", options, { requiresGrad: true });
   if (!(tensor instanceof Tensor)) throw new TensorError(`Parameter: expected a tensor, got ${typeof tensor}`);
-  const leaf = tensor.detach();
+  const leaf = unscoped(() => tensor.detach());
   leaf.requiresGrad = true;
   leaf.requiresGrad = requiresGrad;
   return leaf;
@@ -37,6 +39,8 @@ function membersOf(module: Module): Named<Tensor | Module>[] {
       ? holder.entries()
       : Object.entries(holder)) {
       if (typeof value !== "object" || !value || seen.has(value)) continue;
+      // A scope may have freed an activation that `forward` kept in a field.
+      if (value instanceof Tensor && isDisposed(value)) continue;
       if (value instanceof Module || (value instanceof Tensor && value.isLeaf)) found.push([prefix + key, value]);
       else if ([Array, Map, Object, undefined].includes(value.constructor)) search(value, `${prefix}${key}.`);
     }

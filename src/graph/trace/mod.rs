@@ -42,8 +42,8 @@ pub struct Trace {
     pub differentiates: bool,
     /// Why replaying its kernels would not do all that it does.
     pub obstacle: Option<&'static str>,
-    /// For each argument that has one, the node that stands in for it and its real one.
-    stand_ins: Vec<(usize, Rc<Node>, Rc<Node>)>,
+    /// For each argument that is not pinned, the node that stands in for it, and its own if it has one.
+    stand_ins: Vec<(usize, Rc<Node>, Option<Rc<Node>>)>,
     /// Nodes and families from these on were made in the trace.
     first_node: u64,
     last_outer_family: u32,

@@ -107,14 +107,13 @@ pub fn before_change(tensor: &Tensor) -> Result<()> {
     }
 }
 
-/// Comes before a backward pass through `nodes`, each with whether its rules will run.
-pub fn before_pass<'a>(mut nodes: impl Iterator<Item = (&'a Rc<Node>, bool)>) -> Result<()> {
+/// Comes before a backward pass through `nodes`.
+pub fn before_pass<'a>(nodes: impl Iterator<Item = &'a Rc<Node>>) -> Result<()> {
     let leaves_the_trace = |trace: &mut Trace| {
         trace.differentiates = true;
-        nodes.any(|(node, leads_on)| match trace.real_node(node) {
-            Some(real) => !real.is_plain_leaf(),
-            None => node.id < trace.first_node && (leads_on || !node.hooks.borrow().is_empty()),
-        })
+        nodes
+            .map(|node| trace.real_node(node).unwrap_or(node))
+            .any(|node| node.id < trace.first_node && !node.is_plain_leaf())
     };
     if is_open() && with(leaves_the_trace) {
         give_up("its backward pass reaches a hook, or ops from outside")
@@ -129,7 +128,7 @@ impl Trace {
         let stand_in = self.passed(argument, Provenance::Argument(index));
         let node = Node::new(None);
         node.retains_grad.set(argument.requires_grad());
-        self.stand_ins.push((index, node.clone(), argument.own_node()));
+        self.stand_ins.push((index, node.clone(), argument.parts().node.borrow().clone()));
         stand_in.with_node(Some(node))
     }
 
@@ -147,7 +146,7 @@ impl Trace {
     }
 
     fn real_node(&self, node: &Rc<Node>) -> Option<&Rc<Node>> {
-        self.stand_ins.iter().find(|(_, stand_in, _)| Rc::ptr_eq(stand_in, node)).map(|(_, _, real)| real)
+        self.stand_ins.iter().find(|(_, stand_in, _)| Rc::ptr_eq(stand_in, node)).and_then(|(_, _, real)| real.as_ref())
     }
 
     /// How a replay finds `node`, unless the trace made it.
