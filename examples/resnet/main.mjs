@@ -50,7 +50,7 @@ function fineTune(model, { names, images, labels }, epochs) {
   model.requiresGrad_(false);
   model.layer4[1].requiresGrad_(true);
   model.fc = new gl.nn.Linear(512, names.length);
-  const optimizer = new gl.optim.Adam([...model.layer4[1].parameters(), ...model.fc.parameters()], { lr: 3e-4 });
+  const optimizer = new gl.optim.Adam([...model.layer4[1].parameters(), ...model.fc.parameters()], { lr: 3e-3 });
   const step = gl.compile((x, y) => {
     optimizer.zeroGrad();
     const loss = gl.crossEntropy(model.forward(x), y);
