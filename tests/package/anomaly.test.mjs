@@ -79,3 +79,13 @@ test("it works inside a capture", () => {
   anomalyOf(() => param(-1).abs().neg().sqrt());
   assert.equal(recording.stop().problem.kind, "nan");
 });
+
+test("a NaN that an optimizer makes is blamed on it", () => {
+  const step = (w) => {
+    w.mul(0).sum().backward();
+    new gl.optim.Adam([w], { eps: 0 }).step();
+  };
+  const error = anomalyOf(() => step(param([1, 2], "w")));
+  assert.equal(error.message, "Adam made a NaN in the optimizer's update at [0], from w = 1 and its gradient = 0.");
+  assert.equal(gl.capture(step, [param([1, 2], "w")]).problem.message, error.message);
+});

@@ -248,3 +248,28 @@ test("captures that are dropped do not pile up in the engine", () => {
   }
   assert.ok(most < 120 << 20, `${most} bytes, of more than 600 MB made`);
 });
+
+test("a training step shows modules as groups and updates on parameters, and trains as it would uncaptured", () => {
+  const train = (wrap) => {
+    gl.manualSeed(1);
+    const model = new gl.nn.Sequential(new gl.nn.Linear(2, 3), new gl.nn.BatchNorm1d(3), new gl.nn.Linear(3, 2));
+    const optimizer = new gl.optim.Adam(model.parameters(), { lr: 0.5 });
+    const step = (x) => {
+      optimizer.zeroGrad();
+      gl.crossEntropy(model.forward(x), [0, 1, 1]).backward();
+      gl.optim.clipGradNorm(model.parameters(), 0.1);
+      optimizer.step();
+    };
+    const graph = [0, 1].map(() => wrap(step, [gl.randn([3, 2])])).at(-1);
+    return { graph, model, state: JSON.stringify(model.stateDict()) };
+  };
+  const { graph, model, state } = train(gl.capture);
+  assert.equal(state, train((step, [x]) => step(x)).state);
+  assert.deepEqual(opsOf(graph), ["linear", "batchNorm", "linear", "crossEntropy"]);
+  const [weight] = model.parameters();
+  const { scope, value, update } = graph.nodeOf(weight);
+  assert.deepEqual(scope, ["Sequential", "0 Linear"]);
+  assert.deepEqual([update.op, update.value.toArray()], ["Adam", weight.toArray()]);
+  assert.ok(value.add(update.change).allclose(weight));
+  assert.equal(graph.steps.filter((step) => step.pass === "update").length, 6);
+});

@@ -37,13 +37,15 @@ function named(operands: Sighting[]): Fault["operands"] {
 
 type Origin = Pick<Fault, "op" | "elementwise">;
 
+type Rule = Origin & Pick<Fault, "operands">;
+
 class Detector implements Listener {
   /** For the time outside any backward pass and then for each one that is running: the outermost op in it. */
-  readonly #levels: { depth: number; call?: Origin & Pick<Fault, "operands"> }[] = [{ depth: 0 }];
+  readonly #levels: { depth: number; call?: Rule & { given: Sighting[] } }[] = [{ depth: 0 }];
   /** By autodiff node: the op that made it. */
   #origins = new Map<number, Origin>();
   #older = new Map<number, Origin>();
-  #rule: Origin & Pick<Fault, "operands"> = { op: "", elementwise: false, operands: [] };
+  #rule: Rule = { op: "", elementwise: false, operands: [] };
 
   get #level() {
     return this.#levels.at(-1)!;
@@ -56,7 +58,7 @@ class Detector implements Listener {
 
   enter(op: string, operands: Sighting[]): void {
     if (this.#level.depth++ > 0) return;
-    this.#level.call = { op, elementwise: true, operands: this.#isForward ? named(operands) : [] };
+    this.#level.call = { op, elementwise: true, given: operands, operands: this.#isForward ? named(operands) : [] };
   }
 
   leave(results: Sighting[] | undefined): void {
@@ -82,20 +84,16 @@ class Detector implements Listener {
     this.#origins.set(node, { op: call?.op ?? name, elementwise });
   }
 
-  wrote(targets: Sighting[], sources: Sighting[]): void {
+  wrote(targets: Sighting[]): void {
     const { call } = this.#level;
     const result = targets.find(([tensor, , , node]) => node !== undefined && tensor.isLeaf && hasNaN(tensor))?.[0];
-    if (!result) return;
-    const others = sources.filter(([source]) => !targets.some(([target]) => target === source));
-    const operands = call?.operands.length ? call.operands : named(others);
-    throw new AnomalyError({
-      kind: "nan",
-      pass: "update",
-      op: call?.op ?? "A write",
-      elementwise: true,
-      operands,
-      result,
-    });
+    if (!call || !result) return;
+    let { operands } = call;
+    // An optimizer's operands are all its parameters, and only this one matters.
+    if (!call.op.endsWith("_") && result.grad) {
+      operands = [...operands.filter((_, i) => call.given[i][0] === result), ["its gradient", result.grad]];
+    }
+    throw new AnomalyError({ kind: "nan", pass: "update", op: call.op, elementwise: true, operands, result });
   }
 
   backward(running: boolean): void {

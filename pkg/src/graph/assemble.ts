@@ -1,6 +1,7 @@
 // Turns a tape into the graph that a user sees: one node for each op that they called.
 
 import type { Tensor } from "../tensor.ts";
+import { ancestry } from "./replay.ts";
 import type { GraphNode, Pass, Step } from "./snapshot.ts";
 import { type Call, inputsOf, type Tape } from "./tape.ts";
 
@@ -87,26 +88,44 @@ export class Assembly {
 
   /** Adds the node for one result of a call, or without `result` for a call that threw. */
   #addOp(call: Call, result: number | undefined, withParts: boolean): void {
-    const { entries } = this.tape;
     const { op, pass, source, group, time } = call;
-    const idOf = (input: number) => (this.nodeOf[input] ?? this.partOf[input])?.id ?? [];
     const steps: number[] = [];
     for (let id = result ?? -1; id >= call.start && !this.ownerOf[id]; id--) if (!this.nodeOf[id]) steps.push(id);
     steps.reverse();
-    const opens = withParts && steps.filter((id) => entries[id].op).length > 1;
-    for (const id of opens ? steps : []) {
-      const { op, inputs } = entries[id];
-      const details = op && { kind: "op" as const, op, inputs: (op === "square" ? [inputs[0]] : inputs).flatMap(idOf) };
-      this.partOf[id] = this.#addNode(id, { ...details, name: undefined, pass, source, group });
-    }
-    const inputs = (call.results?.length === 1 ? inputsOf(this.tape, call) : call.operands).flatMap(idOf);
+    if (withParts) this.#addParts(call, steps);
+    const inputs = this.#idsOf(call.results?.length === 1 ? inputsOf(this.tape, call) : call.operands);
     const node = this.#addNode(result, { kind: "op", op, inputs, pass, source, group });
     for (const id of steps) {
       this.ownerOf[id] = node;
-      if (opens) this.partOf[id]!.partOf = node.id;
+      if (this.partOf[id]) this.partOf[id].partOf = node.id;
     }
     if (result !== undefined) this.nodeOf[result] = node;
     this.moments.push({ time, pass, node: node.id, record: node });
+  }
+
+  /** Adds the steps of an op's formula, if it has several. A side computation that no gradient enters is one step. */
+  #addParts({ start, pass, source, group }: Call, steps: number[]): void {
+    const { entries } = this.tape;
+    const isMain = (id: number) => entries[id].tracked || !entries[steps.at(-1)!].tracked;
+    const read = new Set(steps.filter(isMain).flatMap((id) => entries[id].inputs));
+    const shown = steps.filter((id) => isMain(id) || read.has(id) || entries[id].constant !== undefined);
+    if (shown.filter((id) => entries[id].op).length < 2) return;
+    const isOutside = (id: number) => id < start || this.partOf[id] !== undefined;
+    for (const id of shown) {
+      let { op, inputs, value } = entries[id];
+      if (op && !inputs.every(isOutside)) {
+        op = value.dtype === "bool" ? "mask" : "f";
+        inputs = ancestry(entries, inputs, isOutside).filter(
+          (each) => isOutside(each) && entries[each].constant === undefined,
+        );
+      }
+      const details = op && { kind: "op" as const, op, inputs: this.#idsOf(op === "square" ? [inputs[0]] : inputs) };
+      this.partOf[id] = this.#addNode(id, { ...details, name: undefined, pass, source, group });
+    }
+  }
+
+  #idsOf(entries: number[]): number[] {
+    return entries.flatMap((entry) => (this.nodeOf[entry] ?? this.partOf[entry])?.id ?? []);
   }
 
   /** Moves each leaf out to a group that holds all its users, and fills in every node's scope. */

@@ -96,3 +96,14 @@ export function asPrimitive(name: string, inputs: TensorLike[], apply: (inputs: 
     emit("leave", [results]);
   }
 }
+
+/** Runs an optimizer's step or other upkeep of training, which listeners see as one op that has no results. */
+export function asUpdate<T>(name: string, operands: readonly Tensor[], update: () => T): T {
+  if (listeners.size === 0) return update();
+  try {
+    emit("enter", [name, sight(operands)]);
+    return update();
+  } finally {
+    emit("leave", [[]]);
+  }
+}

@@ -123,18 +123,28 @@ export function isCapturing(): boolean {
   return scribes.size > 0;
 }
 
+function nameTensor(tensor: Tensor, name: string, labelled: boolean): void {
+  tensor.name ??= name;
+  for (const scribe of scribes) {
+    const entry = scribe.tape.entries[quietly(() => scribe.resolve(sight([tensor])[0]))];
+    entry.name ??= shorten(tensor.name);
+    entry.labelled ||= labelled;
+    entry.group = scribe.group;
+    scribe.tape.clock++;
+  }
+}
+
 /** Gives a tensor a name for captured graphs, unless it has one, and returns it. Anything else passes through. */
 export function label<T>(value: T, name: string, source?: Source): T {
   if (!(value instanceof Tensor)) return value;
-  value.name ??= name;
   if (source && !sources.has(value)) sources.set(value, source);
-  for (const scribe of scribes) {
-    const entry = scribe.tape.entries[quietly(() => scribe.resolve(sight([value])[0]))];
-    entry.name ??= shorten(value.name);
-    Object.assign(entry, { labelled: true, group: scribe.group });
-    scribe.tape.clock++;
-  }
+  nameTensor(value, name, true);
   return value;
+}
+
+/** Names a module's own tensor and puts it in the open group. It gets a node only if an op uses it. */
+export function labelMember(member: unknown, name: string): void {
+  if (member instanceof Tensor) nameTensor(member, name, false);
 }
 
 /** Puts the ops that follow in a group, which a viewer can fold, until the returned function is called. */

@@ -149,7 +149,8 @@ export class Scribe implements Listener {
     call.results = made && [...new Set(made.filter((id) => entries[id].op))].sort((a, b) => a - b);
     const isFinishedGradient = ({ call, tracked }: Entry) => call && call.pass !== "forward" && !tracked;
     const readsGradient = call.operands.some((operand) => isFinishedGradient(entries[operand]));
-    if (!level.sweep && readsGradient && call.results?.every((id) => !entries[id].tracked)) call.pass = "update";
+    const isUpdate = results?.length === 0 || (readsGradient && call.results?.every((id) => !entries[id].tracked));
+    if (isUpdate && !level.sweep) call.pass = "update";
     // `grad` hands out a copy of each gradient.
     if (call.op === "clone" && !level.sweep && entries[call.operands[0]].call?.pass === "backward") call.op = "grad";
     calls.push(call);

@@ -33,7 +33,7 @@ export interface Entry {
 /** One user-level op. */
 export interface Call {
   op: string;
-  /** `update` is arithmetic on finished gradients, which gets no nodes. */
+  /** `update` is an optimizer's step or other arithmetic on finished gradients, which gets no nodes. */
   pass: Pass;
   operands: number[];
   /** The range of the entries that it made. */

@@ -2,7 +2,7 @@
 
 import { TensorError } from "../errors.ts";
 import * as internal from "../generated/internal.ts";
-import { enterGroup, isCapturing, label } from "../graph/recorder.ts";
+import { enterGroup, isCapturing, labelMember } from "../graph/recorder.ts";
 import { isDisposed } from "../handles.ts";
 import { unscoped } from "../scope.ts";
 import { Tensor } from "../tensor.ts";
@@ -85,7 +85,7 @@ function captured(module: Module, forward: () => unknown): unknown {
   const leave = enterGroup(key && !/^\d+$/.test(key) ? key : `${key ?? ""} ${module.constructor.name}`.trim());
   running = module;
   try {
-    for (const [name, member] of membersOf(module)) label(member, name);
+    for (const [name, member] of membersOf(module)) labelMember(member, name);
     return forward();
   } finally {
     running = outer;

@@ -2,6 +2,7 @@
 
 import { TensorError } from "../errors.ts";
 import { batchNorm, groupNorm, layerNorm } from "../generated/ops.ts";
+import { asUpdate } from "../graph/events.ts";
 import type { Tensor } from "../tensor.ts";
 import type { Numbers } from "../types.ts";
 import { Module, Parameter } from "./module.ts";
@@ -83,7 +84,7 @@ abstract class BatchNorm extends Norm {
     const [newMean, newVariance] = this.momentum === null ? [mean.clone(), variance.clone()] : [mean, variance];
     const momentum = this.momentum ?? 1;
     const result = batchNorm(input, newMean, newVariance, { weight, bias, eps, momentum, training: true });
-    count.add_(1);
+    asUpdate("add_", [], () => count.add_(1));
     if (this.momentum === null) {
       mean.add_(newMean.sub(mean).div(count));
       variance.add_(newVariance.sub(variance).div(count));

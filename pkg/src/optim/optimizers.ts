@@ -2,6 +2,7 @@
 
 import { TensorError } from "../errors.ts";
 import * as internal from "../generated/internal.ts";
+import { asUpdate } from "../graph/events.ts";
 import { withDefaults } from "../nn/options.ts";
 import { loadInto, type StateDict } from "../nn/state.ts";
 import { unscoped } from "../scope.ts";
@@ -54,7 +55,7 @@ export abstract class Optimizer<Options extends object = object> {
   /** Updates every parameter that has a gradient. */
   step(closure?: never): void {
     if (typeof closure === "function") throw new TensorError("step: takes no closure; call it first");
-    this.#rule(this.parameters, this.#state, this.#options);
+    asUpdate(this.constructor.name, this.parameters, () => this.#rule(this.parameters, this.#state, this.#options));
   }
 
   /** Sets every parameter's gradient to `null`, or with `setToNone: false` to zeros. */
@@ -113,5 +114,6 @@ export function clipGradNorm(
   maxNorm: number,
   options?: { normType?: number },
 ): Tensor {
-  return internal.clipGradNorm(listed("clipGradNorm", parameters), maxNorm, options);
+  const list = listed("clipGradNorm", parameters);
+  return asUpdate("clipGradNorm", [], () => internal.clipGradNorm(list, maxNorm, options));
 }

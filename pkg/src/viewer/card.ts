@@ -15,7 +15,7 @@ const TITLE_FONT = "600 16px";
 const NOTE_FONT = "400 12px";
 const FRAME_FONT = "600 13px";
 
-export const FRAME_TITLE_HEIGHT = 20;
+export const FRAME_TITLE_HEIGHT = 26;
 const HEAD = 46;
 const SHAPE_LINE = 15;
 const BAND = 24;

@@ -7,6 +7,8 @@ const MAX_CARDS = 150;
 /** Levels open by themselves while the picture stays this small, or if it would otherwise be nearly empty. */
 const COMFORTABLE_CARDS = 12;
 const SPARSE_CARDS = 7;
+/** Even then, no more than this many open by themselves. */
+const CROWDED_CARDS = 64;
 /** A longer run of siblings is split into ranges. */
 const MAX_SIBLINGS = 120;
 
@@ -195,7 +197,7 @@ export class Outline {
     for (let level = this.root.children; level.length > 0; level = level.flatMap((group) => group.children)) {
       level = level.filter((item) => item.label !== undefined);
       const opened = level.reduce((sum, group) => sum + group.children.length - 1, cards);
-      if (opened > (cards < SPARSE_CARDS ? MAX_SIBLINGS : COMFORTABLE_CARDS)) return;
+      if (opened > (cards < SPARSE_CARDS ? CROWDED_CARDS : COMFORTABLE_CARDS)) return;
       for (const group of level) this.#open.add(group);
       cards = opened;
     }

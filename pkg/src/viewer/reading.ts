@@ -69,7 +69,12 @@ function alarmOf(node: GraphNode, { snapshot: { problem }, step }: Moment): Alar
 export function stateOf(item: Item, moment: Moment): State {
   const { snapshot, step } = moment;
   const node = snapshot.nodes[item.node];
-  const alarms = new Set(item.members.map((id) => alarmOf(snapshot.nodes[id], moment)));
+  const alarms = new Set<Alarm | undefined>();
+  for (const id of item.members) {
+    const alarm = alarmOf(snapshot.nodes[id], moment);
+    // One idle parameter, such as a bias that a normalisation cancels, does not make its group's gradient vanish.
+    if (alarm !== "vanishing" || id === item.node || snapshot.nodes[id].kind === "op") alarms.add(alarm);
+  }
   const update = item.label === undefined ? node.update : undefined;
   return {
     value: valueAt(node, step),

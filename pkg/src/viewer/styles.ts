@@ -98,9 +98,10 @@ g.fold:hover { stroke: var(--ink); }
 }
 @keyframes back { from { stroke-dashoffset: -44; } }
 
-.footer { display: flex; align-items: center; gap: 12px; padding: 0 8px 8px 14px; }
+.footer { container-type: inline-size; display: flex; align-items: center; gap: 12px; padding: 0 8px 8px 14px; }
 .legend { display: flex; flex: 1; flex-wrap: wrap; gap: 2px 16px; color: var(--muted); font-size: 12px; }
 .legend span { display: flex; align-items: center; gap: 5px; white-space: nowrap; }
+@container (width < 400px) { .legend span:last-child { display: none; } }
 .legend b { color: var(--gradient); }
 .ramp { width: 44px; height: 8px; border-radius: 4px; background: linear-gradient(90deg, var(--negative), var(--zero), var(--positive)); }
 .wedge { width: 28px; height: 7px; background: var(--gradient); opacity: .7; clip-path: polygon(0 45%, 100% 0, 100% 100%, 0 55%); }
