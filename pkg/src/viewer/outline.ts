@@ -18,7 +18,7 @@ export interface Item {
   key: string;
   /** A group's name. A node has none. */
   label?: string;
-  /** The node whose value its card shows: for a group, its last op. */
+  /** The node whose value its card shows: for a group, the last of its ops that a later node uses. */
   node: number;
   /** Every node inside it, parts of ops aside. */
   members: number[];
@@ -36,10 +36,20 @@ export interface Edge {
 
 const groupItem = (label: string, children: Item[] = []): Item => ({ key: "", label, node: 0, members: [], children });
 
+/** By node id: for an op, the last node that uses it, or else itself. Leaves have none. */
+type LastUsers = (number | undefined)[];
+
+function lastUsersOf(nodes: GraphNode[]): LastUsers {
+  const lastUsers = nodes.map(({ id, kind }) => (kind === "op" ? id : undefined));
+  for (const { id, inputs } of nodes)
+    for (const input of inputs) if (lastUsers[input] !== undefined) lastUsers[input] = id;
+  return lastUsers;
+}
+
 /** Drops frames around single items, splits long runs, and fills in what a group takes from its children. */
-function tidy(item: Item, nodes: GraphNode[]): Item {
+function tidy(item: Item, lastUsers: LastUsers): Item {
   if (item.label === undefined) return item;
-  let children = item.children.map((child) => tidy(child, nodes));
+  let children = item.children.map((child) => tidy(child, lastUsers));
   if (children.length === 1 && item.label) {
     const [only] = children;
     return only.label === undefined ? only : { ...only, label: item.label };
@@ -49,17 +59,18 @@ function tidy(item: Item, nodes: GraphNode[]): Item {
     const ranges: Item[] = [];
     for (let start = 0; start < children.length; start += size) {
       const last = Math.min((start + size) * span, item.children.length);
-      ranges.push(gather(groupItem(`${start * span + 1} to ${last}`), children.slice(start, start + size), nodes));
+      ranges.push(gather(groupItem(`${start * span + 1} to ${last}`), children.slice(start, start + size), lastUsers));
     }
     span *= size;
     children = ranges;
   }
-  return gather(item, children, nodes);
+  return gather(item, children, lastUsers);
 }
 
-function gather(group: Item, children: Item[], nodes: GraphNode[]): Item {
+function gather(group: Item, children: Item[], lastUsers: LastUsers): Item {
   const members = children.flatMap((child) => child.members);
-  const node = members.findLast((id) => nodes[id].kind === "op") ?? members.at(-1) ?? 0;
+  const ops = members.filter((id) => lastUsers[id] !== undefined);
+  const node = ops.findLast((id) => lastUsers[id]! > ops.at(-1)!) ?? ops.at(-1) ?? members.at(-1) ?? 0;
   return { ...group, children, members, node };
 }
 
@@ -100,7 +111,7 @@ export class Outline {
   constructor(snapshot: GraphSnapshot, fused: boolean, choices: Map<string, boolean>) {
     this.#nodes = snapshot.nodes;
     this.#choices = choices;
-    this.root = tidy(this.#build(snapshot, fused), snapshot.nodes);
+    this.root = tidy(this.#build(snapshot, fused), lastUsersOf(snapshot.nodes));
     adopt(this.root, snapshot.nodes);
     this.#openByDefault();
     for (const item of this.#walk(() => true)) {

@@ -10,7 +10,7 @@ const PADDING = 20;
 /** A small graph grows to fill a projector, up to this. */
 const MAX_FIT = 1.75;
 /** A picture that runs down the page scrolls rather than shrink below this. */
-const MIN_COLUMN_FIT = 0.6;
+const MIN_COLUMN_FIT = 0.7;
 
 export class Viewport {
   /** Whether the user has panned or zoomed since the last fit. */
