@@ -17,7 +17,7 @@ export const PEERS = ["tfjs", "jax-js", "onnxruntime"].map((name) => ({ name, li
 export const EAGER = { name: "eager", library: "gradlens", eager: true };
 export const COMPILED = { name: "compiled", library: "gradlens" };
 
-/** How far the root mean square of a result may lie from the first peer's, relative to it. */
+/** How far the root mean square of a result may lie from that of jax-js, or else the first peer, relative to it. */
 const TOLERANCE = 2e-3;
 
 export class Arena {
@@ -107,7 +107,7 @@ export async function race(seats, row, { rounds, turnMs }) {
     for (const { page, samples } of running) samples.push(await time(page, turnMs));
   }
   for (const { result, samples } of running) {
-    const expected = running[0].result.digest;
+    const expected = results["jax-js"]?.digest ?? running[0].result.digest;
     if (Math.abs(result.digest / expected - 1) <= TOLERANCE) result.ms = median(samples);
     else result.error = `its result is ${result.digest}, not ${expected}`;
   }

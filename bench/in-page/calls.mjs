@@ -7,19 +7,20 @@ export const CALLS = {
   ...each(
     `abs acos asin atan ceil cos cosh erf exp expm1 floor frac log log10 log1p log2 neg reciprocal round rsqrt sign sin
     sinh sqrt square tan tanh trunc isnan isinf isfinite logicalNot relu leakyRelu elu gelu silu sigmoid softplus
-    flatten squeeze t tril triu diagonal trace clone contiguous dropout bernoulli zerosLike onesLike`,
+    flatten squeeze t tril triu diagonal trace clone contiguous dropout bernoulli zerosLike onesLike
+    randLike randnLike hardtanh relu6 logSigmoid diag`,
     ({ x }) => [x],
   ),
   ...each(
     `add sub mul div pow remainder atan2 maximum minimum eq ne ge gt le lt logicalAnd logicalOr matmul
-    mseLoss l1Loss huberLoss binaryCrossEntropyWithLogits klDiv linear`,
+    mseLoss l1Loss huberLoss binaryCrossEntropyWithLogits klDiv linear binaryCrossEntropy equal allclose`,
     ({ x, y }) => [x, y],
   ),
   ...each(
     "sum mean prod max min argmax argmin any all std var norm normalize sort argsort softmax logSoftmax",
     ({ x, dim }) => [x, { dim }],
   ),
-  ...each("logsumexp cumsum unsqueeze", ({ x, dim }) => [x, dim]),
+  ...each("logsumexp cumsum cumprod unsqueeze", ({ x, dim }) => [x, dim]),
   ...each("cat stack", ({ x, y, dim }) => [[x, y], { dim }]),
   ...each("split chunk repeatInterleave topk", ({ x, dim }) => [x, 2, { dim }]),
   ...each("det slogdet inv cholesky", ({ definite }) => [definite]),
@@ -27,6 +28,20 @@ export const CALLS = {
   ...each("conv2d convTranspose2d", ({ images, filters }) => [images, filters]),
   ...each("maxPool2d avgPool2d adaptiveAvgPool2d", ({ images }) => [images, 2]),
   ...each("zeros ones rand randn", ({ size }) => [[size, size]]),
+  // Copies take the writes, since the operands require gradients and serve the other ops too.
+  ...each("add_ sub_ copy_", ({ x, y }) => [x.detach().clone(), y.detach()]),
+  ...each("mul_ div_ fill_", ({ x }) => [x.detach().clone(), 1]),
+  ...each("zero_ uniform_ normal_ bernoulli_", ({ x }) => [x.detach().clone()]),
+  clamp_: ({ x }) => [x.detach().clone(), { min: 0.3, max: 0.7 }],
+  maskedFill_: ({ x, mask }) => [x.detach().clone(), mask, 0],
+  setSlice_: ({ x, y }) => [x.detach().clone(), y.detach(), [0, null]],
+  fullLike: ({ x }) => [x, 2],
+  lerp: ({ x, y }) => [x, y, 0.5],
+  movedim: ({ x }) => [x, 0, 1],
+  narrow: ({ x, dim }) => [x, dim, 1, 2],
+  select: ({ x, dim }) => [x, dim, 1],
+  unbind: ({ x, dim }) => [x, { dim }],
+  view: ({ y }) => [y, [-1, 2]],
   where: ({ mask, x, y }) => [mask, x, y],
   clamp: ({ x }) => [x, { min: 0.3, max: 0.7 }],
   maskedFill: ({ x, mask }) => [x, mask, 0],
@@ -35,7 +50,7 @@ export const CALLS = {
   transpose: ({ x }) => [x, 0, 1],
   permute: ({ x }) => [x, [1, 0]],
   expand: ({ x, size }) => [x, [2, size, size]],
-  tile: ({ x }) => [x, [2, 2]],
+  ...each("tile repeat", ({ x }) => [x, [2, 2]]),
   flip: ({ x, dim }) => [x, [dim]],
   roll: ({ x, dim }) => [x, [1], { dims: [dim] }],
   pad: ({ x }) => [x, [1, 1, 1, 1]],

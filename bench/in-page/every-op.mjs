@@ -38,7 +38,10 @@ export async function timeEveryOp({ device, only }) {
           .filter(Boolean)
           .join(", ");
         try {
-          for (const [pass, timing] of await timeOp(gl[op], CALLS[op]({ ...operands, dim }))) {
+          for (const [pass, timing] of await timeOp(
+            gl[op] ?? ((self, ...args) => self[op](...args)),
+            CALLS[op]({ ...operands, dim }),
+          )) {
             timings.push({ op, size, label: `${label}, ${pass}`, ...timing });
           }
         } catch (error) {
@@ -47,7 +50,7 @@ export async function timeEveryOp({ device, only }) {
       }
     }
   }
-  const isOp = (name) => typeof gl[name] === "function" && name in gl.Tensor.prototype;
+  const isOp = (name) => name !== "grad" && typeof gl[name] === "function" && name in gl.Tensor.prototype;
   return { timings, untimed: Object.keys(gl).filter((name) => isOp(name) && !(name in CALLS)) };
 }
 
