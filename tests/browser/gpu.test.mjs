@@ -23,6 +23,7 @@ async function openGpu() {
     watch(GPUQueue, "submit");
     watch(GPUDevice, "createShaderModule");
     watch(GPUDevice, "createBuffer");
+    Object.assign(globalThis, { eager: (f) => f, compiled: gl.compile });
     globalThis.read = async (tensor) => (await tensor.cpu()).toArray();
     globalThis.failure = async (f) => {
       try {
@@ -39,8 +40,6 @@ async function openGpu() {
 const run = await openGpu();
 
 for (const mode of ["eager", "compiled"]) {
-  await run((gl, mode) => Object.assign(globalThis, { [mode]: mode === "eager" ? (f) => f : gl.compile }) && 0, mode);
-
   test(`${mode}: functions at their edges give what the CPU gives`, async () => {
     const [actual, expected] = await run(async (gl, mode) => {
       const cases = [
