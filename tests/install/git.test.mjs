@@ -9,7 +9,7 @@ import { outputOf, ROOT } from "../../scripts/lib/shell.mjs";
 import { assertExampleRan, projectWith, temporaryFolder } from "./project.mjs";
 
 /** Lets these tests share compiled dependencies with each other, and with their next run. */
-const ENV = { CARGO_TARGET_DIR: path.join(ROOT, "target/installed") };
+const ENV = { CARGO_TARGET_DIR: path.resolve(ROOT, process.env.CARGO_TARGET_DIR ?? "target", "installed") };
 
 // A repository of the working tree as it stands, so that changes not yet committed are tested too.
 const repository = temporaryFolder();

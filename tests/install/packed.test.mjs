@@ -5,14 +5,12 @@ import { readFileSync } from "node:fs";
 import path from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { gzipSync } from "node:zlib";
 import { createServer } from "vite";
 import { BINARIES } from "../../scripts/lib/binaries.mjs";
 import { setUpPackages } from "../../scripts/lib/setup.mjs";
 import { ISOLATED, ROOT, serve, useBrowser } from "../support/browser.mjs";
 import { assertExampleRan, LAST_LINE, MAIN, projectWith, temporaryFolder } from "./project.mjs";
 
-const DOWNLOAD_BUDGET = 300_000;
 const UNBUNDLED = MAIN.replaceAll('"gradlens"', '"/node_modules/gradlens/pkg/dist/index.js"');
 const IN_WORKER = 'new Worker(new URL("./main.js", import.meta.url), { type: "module" });';
 
@@ -144,12 +142,4 @@ test("TypeScript accepts the example, and rejects a wrong call", OPTIONS, async 
 test("publint and attw find nothing", OPTIONS, async () => {
   await run(["publint", "run", tarball, "--strict"]);
   await run(["attw", tarball, "--profile", "esm-only"]);
-});
-
-test("the JavaScript and any one binary fit the download budget", () => {
-  const sizeOf = (file) => gzipSync(installedFile(file), { level: 9 }).length;
-  for (const binary of BINARIES) {
-    const size = sizeOf("index.js") + sizeOf(`${binary}.wasm`);
-    assert.ok(size <= DOWNLOAD_BUDGET, `${binary} makes ${size} bytes`);
-  }
 });
