@@ -8,7 +8,7 @@ import { range } from "./plain.mjs";
 import { opOf } from "./runner.mjs";
 
 const { files, seed, calls } = workerData;
-await gl.init({ threads: false });
+await gl.init({ threads: 1 });
 
 /** Each is a function, so that a call gets a fresh value and a failure can show its source. */
 const ODDITIES = [
