@@ -87,12 +87,12 @@ impl Tensor {
 
     /// The logarithm to base 2.
     pub fn log2(&self) -> Result<Tensor> {
-        fuse([self], |[x]| x.cast(self.dtype().to_float()).log() / LN_2)
+        self.log_over(LN_2)
     }
 
     /// The logarithm to base 10.
     pub fn log10(&self) -> Result<Tensor> {
-        fuse([self], |[x]| x.cast(self.dtype().to_float()).log() / LN_10)
+        self.log_over(LN_10)
     }
 
     /// `log(1 + x)`, accurate for small `x`.
@@ -156,6 +156,17 @@ impl Tensor {
     pub(super) fn signed(&self, op: Unary) -> Result<Tensor> {
         self.ensure_not_bool()?;
         apply(Op::Unary(op), &[self])
+    }
+
+    /// The logarithm to the base whose natural logarithm is given. A result within rounding error of a whole number is
+    /// made whole, so that the floor of `log10(1e9)` is 9.
+    fn log_over(&self, ln_base: f64) -> Result<Tensor> {
+        let epsilon = if self.dtype() == DType::F64 { f64::EPSILON } else { f32::EPSILON.into() };
+        let rough = fuse([self], |[x]| x.cast(self.dtype().to_float()).log() / ln_base)?;
+        fuse([&rough, &rough.detached()], |[rough, y]| {
+            let gap = y.round() - y;
+            rough + gap.only_if(gap.abs().le(y.abs() * (2.0 * epsilon)), 0.0)
+        })
     }
 
     fn rounded(&self, op: Unary) -> Result<Tensor> {
