@@ -65,7 +65,7 @@ export default {
   multinomial: drawing("multinomial", {
     args: (d) => [build([3, 9], ([row, i]) => ((row + i) % 3 ? 0 : d.integer(1, 9))), d.integer(1, 3), d.flag()],
     shapeOf: (_, samples) => [3, samples],
-    holds: (draws, weights) => weights.gather(1, draws).gt(0),
+    holds: (draws, weights) => weights.gather(-1, draws).gt(0),
     rejects: [[plain([1, 0]), 2], /probability is out of range/],
   }),
   dropout: {

@@ -47,7 +47,7 @@ function erf(x) {
 export default {
   neg: keepingIntegers((x) => -x),
   abs: keepingIntegers(Math.abs),
-  sign: keepingIntegers(Math.sign),
+  sign: { ...keepingIntegers(Math.sign), rejects: NOT_A_TENSOR },
   floor: keepingIntegers(Math.floor),
   ceil: keepingIntegers(Math.ceil),
   round: { ...keepingIntegers(Math.round), known: [[[plain([0.5, 1.5, 2.5, -0.5])], plain([0, 2, 2, 0])]] },
