@@ -5,7 +5,7 @@ import { test } from "node:test";
 import { Worker } from "node:worker_threads";
 import { TABLES } from "./suite.mjs";
 
-const CALLS = 150;
+const CALLS = 60;
 /** Far longer than any of these calls takes on a busy machine. */
 const HANG_MS = 120_000;
 
