@@ -104,7 +104,8 @@ throw new Error(name);`,
   for (const place of [".inspector h2", ".card.picture", ".console", ".diagnosis", ".card.data"]) {
     assert.ok((await lab.text(place)).includes(name), place);
   }
-  assert.equal(await lab.page.locator("main img").count(), 0);
+  // The editor puts an empty image of its own beside each note.
+  assert.equal(await lab.page.locator("main img:not(.cm-widgetBuffer)").count(), 0);
   const svg = String(await lab.download("Export graph as SVG"));
   assert.ok(svg.includes("&lt;img") && !svg.includes("<img"));
 });
