@@ -108,8 +108,8 @@ function oddArguments(name, d) {
 const failures = [];
 let made = 0;
 for (const [name, call] of [...callables(gl), ...methods]) {
-  // The engine of this worker is to stay as it is.
-  if (name === "init") continue;
+  // The engine of this worker is to stay as it is, and only the library constructs errors and graphs.
+  if (name === "init" || name === "Graph" || name.endsWith("Error")) continue;
   for (const trial of range(calls)) {
     const [args, spoiled] = oddArguments(name, new Draw(`${seed} ${name} ${trial}`));
     const description = `${name}, trial ${trial}, with ${spoiled.join(", ")}`;
