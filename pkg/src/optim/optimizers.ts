@@ -1,6 +1,6 @@
 // The optimizers. They hold their state in tensors, and the engine does the arithmetic.
 
-import { TensorError } from "../errors.ts";
+import { expectFunction, TensorError } from "../errors.ts";
 import * as internal from "../generated/internal.ts";
 import { asUpdate } from "../graph/events.ts";
 import { withDefaults } from "../nn/options.ts";
@@ -35,6 +35,7 @@ export abstract class Optimizer<Options extends object = object> {
   readonly #momentNames: string[];
 
   constructor(rule: Rule<Options>, parameters: Iterable<Tensor> | Tensor, options: Options) {
+    expectFunction(new.target.name, rule);
     if (typeof options !== "object") throw new TensorError(`${new.target.name}: expected options such as { lr: 0.01 }`);
     this.parameters = Object.freeze(listed(new.target.name, parameters));
     this.#rule = rule;
