@@ -77,7 +77,7 @@ static HARDWARE: Parameters = Parameters {
 /// faster still, but take twice as long to compile.
 static SOFTWARE: Parameters = Parameters {
     threads: 8,
-    busy_threads: 32,
+    busy_threads: 64,
     turns: 128,
     shared_row: 4096,
     serial_len: 8192,
