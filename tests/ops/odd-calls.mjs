@@ -122,7 +122,8 @@ for (const [name, call] of [...callables(gl), ...methods]) {
         if (result.requiresGrad) result.sum().backward({ retainGraph: true });
       }
     } catch (error) {
-      if (!(error instanceof gl.TensorError) || error.message.includes("has crashed")) failures.push(`${description}: ${error}`);
+      if (!(error instanceof gl.TensorError) || error.message.includes("has crashed"))
+        failures.push(`${description}: ${error}`);
     }
     // After a trap nothing more can be learned.
     if (failures.length > 0 && !works()) parentPort.postMessage({ failures, made });
