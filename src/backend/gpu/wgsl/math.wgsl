@@ -47,19 +47,20 @@ fn float_remainder(a: f32, b: f32) -> f32 {
   return select(result, from_bits(0x7fc00000u), (b == 0) | is_nan(b) | is_nan(a) | is_inf(a));
 }
 
-// Small whole powers are multiplied out, so that exact results stay exact.
+// The whole part of a small power is multiplied out: exact results stay exact, and exp magnifies less error.
 fn power(x: f32, y: f32) -> f32 {
   let whole = trunc(y) == y;
-  let small = whole & (abs(y) <= 16);
+  let small = abs(y) <= 16;
   var product = 1f;
   var square = select(x, 1 / x, y < 0);
   for (var bits = select(0u, u32(abs(y)), small); bits > 0; bits >>= 1) {
     product *= select(1, square, (bits & 1) == 1);
     square *= square;
   }
-  let size = select(exponential(y * logarithm(abs(x))), 1, abs(x) == 1);
+  let rest = select(y, y - trunc(y), small);
+  let size = select(abs(product) * exponential(rest * logarithm(abs(x))), 1, abs(x) == 1);
   let signed = select(size, with_sign(size, x), whole & (trunc(y * 0.5) * 2 != y));
-  return select(select(signed, from_bits(0x7fc00000u), (x < 0) & !whole & !is_inf(x)), product, small);
+  return select(select(signed, from_bits(0x7fc00000u), (x < 0) & !whole & !is_inf(x)), product, small & whole);
 }
 
 // A GPU's quotient may be an ulp off a whole number, which would change its floor, and fails for huge divisors.
