@@ -7,6 +7,8 @@ import { dispose, type Frozen, isDisposed } from "./handles.ts";
 import type { Device, DType, NestedArray, TensorLike, TypedArray } from "./types.ts";
 
 const BYTES: Record<DType, number> = { float32: 4, float64: 8, int32: 4, bool: 1 };
+/** More would exhaust JavaScript's heap. */
+const MAX_ENTRIES = 2 ** 25;
 const PERMIT = Symbol();
 
 export interface TensorOptions {
@@ -120,6 +122,13 @@ export class Tensor {
   toArray(): NestedArray {
     const { shape, dtype } = this;
     const values = this.toTypedArray();
+    // An empty tensor may still have billions of empty rows.
+    let rows = 1;
+    for (const size of shape) {
+      rows *= size;
+      if (rows > MAX_ENTRIES)
+        throw new TensorError(`toArray: at most ${MAX_ENTRIES} entries; use \`toTypedArray\``, "memory");
+    }
     let next = 0;
     const build = (dim: number): NestedArray => {
       if (dim === shape.length) return dtype === "bool" ? values[next++] === 1 : (values[next++] as number);

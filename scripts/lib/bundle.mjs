@@ -42,9 +42,21 @@ export async function bundle(binaries, { minify }) {
     logLevel: "warning",
   };
   await esbuild.build({ ...options, entryPoints: ENTRIES });
+  for (const entry of Object.keys(ENTRIES)) rejoinUrls(path.join(DIST, `${entry}.js`));
   if (binaries.has("simd128")) {
     await esbuild.build({ ...options, entryPoints: { embedded: ENTRIES.index }, plugins: [embedding("simd128")] });
   }
+}
+
+/**
+ * Undoes any line break inside `new URL("./file", import.meta.url)`, which would hide that file from bundlers.
+ * @param {string} file
+ */
+function rejoinUrls(file) {
+  const call = /new\sURL\(\s*"[^"]*",\s*import\.?\s*\.?meta\.?\s*\.?url\s*\)/g;
+  const rejoin = (/** @type {string} */ text) =>
+    `new URL(${/"[^"]*"/.exec(text)?.[0].replaceAll("\\\n", "")},import.meta.url)`;
+  writeFileSync(file, readFileSync(file, "utf8").replace(call, rejoin));
 }
 
 /**
