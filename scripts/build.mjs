@@ -24,8 +24,9 @@ if (!names.every((name) => BINARIES.includes(name))) fail(`--only takes one of $
 process.chdir(ROOT);
 setUpBuild();
 await generateOps();
-const binaries = new Map();
-for (const name of names) binaries.set(name, await buildBinary(name, options.quick ? "quick" : "web"));
+// Link-time optimisation takes most of a binary's time, on one core, so they are built side by side.
+const folders = await Promise.all(names.map((name) => buildBinary(name, options.quick ? "quick" : "web")));
+const binaries = new Map(names.map((name, i) => [name, folders[i]]));
 await bundle(binaries, { minify: !options.quick });
 if (complete) declareTypes();
 if (options.site ?? complete) run(["vite", "build", "www", "--logLevel", "warn"]);

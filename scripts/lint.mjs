@@ -13,8 +13,8 @@ run(["biome", "ci", "--error-on-warnings"]);
 
 run(["cargo", "clippy", "--workspace", "--all-targets", "--all-features", ...STRICT]);
 run(["cargo", "clippy", "--no-default-features", ...STRICT]);
-cargoFor("simd128", ["clippy", "--lib", "--tests", ...STRICT]);
-cargoFor("relaxed-threads", ["clippy", ...STRICT]);
+await cargoFor("simd128", ["clippy", "--lib", "--tests", ...STRICT]);
+await cargoFor("relaxed-threads", ["clippy", ...STRICT]);
 
 run([process.execPath, "scripts/build.mjs", "--no-site"]);
 for (const project of [".", "www", "scripts"]) run(["tsc", "--project", project]);

@@ -15,7 +15,7 @@ const words = process.argv.slice(2);
 const dashes = words.includes("--") ? words.indexOf("--") : words.length;
 const extra = words.slice(dashes + 1);
 
-/** @type {Record<string, () => void>} */
+/** @type {Record<string, () => void | Promise<void>>} */
 const SUITES = {
   native() {
     setUpVulkan();
@@ -39,7 +39,7 @@ setUpBuild();
 setUpBrowser();
 for (const name of chosen) {
   console.log(`\n== ${name} tests`);
-  SUITES[name]();
+  await SUITES[name]();
 }
 
 /**
@@ -52,7 +52,7 @@ function testInChromium(binary, features) {
   const options = { binary: findChromium(), args: SOFTWARE_WEBGPU };
   mkdirSync(path.dirname(capabilities), { recursive: true });
   writeFileSync(capabilities, JSON.stringify({ "goog:chromeOptions": options }));
-  cargoFor(binary, ["test", "--profile", "quick", ...features, ...(extra.length > 0 ? extra : ["--tests"])], {
+  return cargoFor(binary, ["test", "--profile", "quick", ...features, ...(extra.length > 0 ? extra : ["--tests"])], {
     CHROMEDRIVER: findChromedriver(),
     WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities,
     WASM_BINDGEN_TEST_TIMEOUT: "1200",

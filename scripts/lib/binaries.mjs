@@ -3,7 +3,7 @@
 import { appendFileSync, renameSync } from "node:fs";
 import path from "node:path";
 import { WASM_TARGET } from "./setup.mjs";
-import { ROOT, run } from "./shell.mjs";
+import { ROOT, runBeside } from "./shell.mjs";
 import { unlessUnchanged } from "./stamps.mjs";
 
 export const BINARIES = ["simd128", "relaxed", "simd128-threads", "relaxed-threads"];
@@ -50,7 +50,7 @@ export function cargoFor(binary, [subcommand, ...args], env) {
   // The standard library ships without atomics or those savings. RUSTC_BOOTSTRAP lets a stable compiler rebuild it.
   const rebuildsStd = threads || isDownload;
   if (rebuildsStd) options.push("-Zbuild-std=std,panic_abort");
-  run(["cargo", subcommand, ...options, ...args], {
+  return runBeside(["cargo", subcommand, ...options, ...args], {
     env: { CARGO_ENCODED_RUSTFLAGS: flags.join("\x1f"), ...(rebuildsStd && { RUSTC_BOOTSTRAP: "1" }), ...env },
   });
 }
@@ -62,16 +62,16 @@ export function cargoFor(binary, [subcommand, ...args], env) {
  */
 export async function buildBinary(binary, profile) {
   // With the rlib beside it, cargo would skip link-time optimisation.
-  cargoFor(binary, ["rustc", "--lib", "--crate-type", "cdylib", "--profile", profile]);
+  await cargoFor(binary, ["rustc", "--lib", "--crate-type", "cdylib", "--profile", profile]);
   const compiled = path.join(targetFolder(binary), WASM_TARGET, profile, "gradlens.wasm");
   const name = `${binary}.${profile}`;
   const folder = path.join(ROOT, "target/binaries", name);
-  await unlessUnchanged(name, { inputs: [compiled, "scripts/lib/binaries.mjs"], outputs: [folder] }, () => {
+  await unlessUnchanged(name, { inputs: [compiled, "scripts/lib/binaries.mjs"], outputs: [folder] }, async () => {
     const output = ["--out-dir", folder, "--out-name", binary];
-    run(["wasm-bindgen", compiled, "--target", "web", "--omit-default-module-path", ...output]);
+    await runBeside(["wasm-bindgen", compiled, "--target", "web", "--omit-default-module-path", ...output]);
     const wasm = path.join(folder, `${binary}.wasm`);
     renameSync(path.join(folder, `${binary}_bg.wasm`), wasm);
-    if (profile === "web") optimise(wasm, binary);
+    if (profile === "web") await optimise(wasm, binary);
     appendFileSync(wasm, customSection("gradlens", binary));
   });
   return folder;
@@ -85,7 +85,7 @@ function optimise(file, binary) {
   const { relaxed, threads } = featuresOf(binary);
   const features = [...BASE_FEATURES, ...(relaxed ? ["relaxed-simd"] : []), ...(threads ? ["threads"] : [])];
   const enable = features.map((feature) => `--enable-${feature}`);
-  run(["wasm-opt", "-Os", "--strip-debug", "--strip-producers", ...enable, file, "-o", file]);
+  return runBeside(["wasm-opt", "-Os", "--strip-debug", "--strip-producers", ...enable, file, "-o", file]);
 }
 
 /**

@@ -1,6 +1,7 @@
 // Runs programs from the project's root.
 
-import { spawnSync } from "node:child_process";
+import { spawn as spawnChild, spawnSync } from "node:child_process";
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import path from "node:path";
 import { fileURLToPath } from "node:url";
@@ -23,6 +24,17 @@ export function attempt(command, options) {
  */
 export function run(command, options) {
   if (!attempt(command, options)) fail(`failed: ${command.join(" ")}`);
+}
+
+/**
+ * Like `run`, but other programs may run meanwhile.
+ * @param {string[]} command
+ * @param {{ env?: NodeJS.ProcessEnv }} [options]
+ */
+export async function runBeside([program, ...args], options) {
+  const child = spawnChild(program, args, { cwd: ROOT, stdio: "inherit", env: { ...process.env, ...options?.env } });
+  const [status] = await once(child, "close");
+  if (status !== 0) fail(`failed: ${program} ${args.join(" ")}`);
 }
 
 /**
