@@ -59,7 +59,9 @@ function pushString(text: string): void {
 
 function pushArray(items: unknown[], depth: number): void {
   if (items.length >= LONG_ARRAY && holdsNumbers(items)) {
-    pushPacked(NUMBERS, new Float64Array(items));
+    const { buffer, byteOffset } = view(reserve(NUMBERS, items.length), 8 * items.length);
+    const target = new Float64Array(buffer, byteOffset, items.length);
+    for (let i = 0; i < target.length; i++) target[i] = items[i] as number;
     return;
   }
   admit(items.length, depth);
@@ -99,10 +101,16 @@ function pushView(array: ArrayBufferView): void {
   else glue.pushUnsupported("a DataView");
 }
 
-function pushPacked(kind: number, array: ArrayBufferView & { length: number }): void {
-  if (array.length > 2 ** 31) throw new TensorError(`an array of ${array.length} elements is too large`, "memory");
-  const address = wasm.pushPacked(kind, array.length);
+/** Pushes an array whose elements are yet to be written, and returns its address. */
+function reserve(kind: number, length: number): number {
+  if (length > 2 ** 31) throw new TensorError(`an array of ${length} elements is too large`, "memory");
+  const address = wasm.pushPacked(kind, length);
   if (address === 0) throw delivered();
+  return address;
+}
+
+function pushPacked(kind: number, array: ArrayBufferView & { length: number }): void {
+  const address = reserve(kind, array.length);
   if (array.length > 0)
     view(address, array.byteLength).set(new Uint8Array(array.buffer, array.byteOffset, array.byteLength));
 }

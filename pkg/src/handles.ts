@@ -30,7 +30,7 @@ export interface Frozen {
 
 export interface Chunk {
   /** Absent until the chunk is full. */
-  words: Uint32Array | undefined;
+  words: Uint32Array | number[] | undefined;
   /** Where it starts in the ring of small results, or -1 if it is not there. */
   origin: number;
 }
@@ -110,7 +110,8 @@ function thaw(root: Handle): void {
 function rebuild(handle: Handle, frozen: Frozen): void {
   const { chunk, start, end } = frozen;
   [links, linksRead] = [frozen.links, 0];
-  const slot = glue.thaw(chunk.words?.subarray(start, end) ?? readRing(chunk.origin + start, chunk.origin + end));
+  const words = chunk.words?.slice(start, end) ?? readRing(chunk.origin + start, chunk.origin + end);
+  const slot = glue.thaw(Array.isArray(words) ? new Uint32Array(words) : words);
   links = undefined;
   if (slot < 0) throw delivered();
   handles[slot] = handle;

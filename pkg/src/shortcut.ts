@@ -11,6 +11,8 @@ const CHUNK_WORDS = 512;
 /** With room for a last record of the largest size. */
 const CHUNK_STRIDE = 2048;
 const CHUNKS = 16;
+/** A longer chunk holds large records, which would soon fill JavaScript's heap as plain arrays. */
+const MAX_PLAIN_WORDS = 600;
 
 /** The chunk in each place of the ring. */
 const ring: Chunk[] = [];
@@ -53,9 +55,18 @@ export function readRing(start: number, stop: number): Uint32Array {
   return new Uint32Array(new Uint8Array(view(address + 4 * start, 4 * (stop - start))).buffer);
 }
 
+/** The words of a full chunk. A plain array is several times quicker to make than a typed one, but twice the size. */
+function copyChunk(origin: number, length: number): Chunk["words"] {
+  if (length > MAX_PLAIN_WORDS) return readRing(origin, origin + length);
+  const { buffer, byteOffset } = view(address + 4 * origin, 4 * length);
+  const [source, words] = [new Int32Array(buffer, byteOffset, length), new Array<number>(length)];
+  for (let i = 0; i < length; i++) words[i] = source[i] as number;
+  return words;
+}
+
 function openChunk(): void {
   const full = ring[place];
-  if (full) full.words = readRing(full.origin, full.origin + end);
+  if (full) full.words = copyChunk(full.origin, end);
   else address = wasm.openRing(CHUNKS * CHUNK_STRIDE) >>> 0;
   place = (place + 1) % CHUNKS;
   const overwritten = ring[place];

@@ -132,6 +132,13 @@ export class Tensor {
     let next = 0;
     const build = (dim: number): NestedArray => {
       if (dim === shape.length) return dtype === "bool" ? values[next++] === 1 : (values[next++] as number);
+      if (dim === shape.length - 1 && dtype !== "bool") {
+        // A loop of its own keeps these numbers unboxed.
+        const row = new Array<number>(shape[dim] as number);
+        for (let i = 0; i < row.length; i++) row[i] = values[next + i] as number;
+        next += row.length;
+        return row;
+      }
       const items = new Array<NestedArray>(shape[dim] as number);
       for (let i = 0; i < items.length; i++) items[i] = build(dim + 1);
       return items;

@@ -37,8 +37,10 @@ pub fn derive(site: &Site, input: usize) -> Result<Derivative> {
         Op::Overwrite(ref view) => ("its part of {g}", g.view(view.clone())?),
         Op::Cat { dim, ref starts } => ("its part of {g}", g.narrowed(dim, starts[input], site.shape(input)[dim])?),
         Op::Reduce { op, ref dims, .. } => reduce(op, dims, site)?,
-        Op::Scan { product: false } => ("the sums of {g} from the end", from_the_end(g, |g| scan(g, false))?),
-        Op::Scan { product: true } => ("Σ {g} · the product of the other factors", running_product(site)?),
+        Op::Scan { product: false, dim } => {
+            ("the sums of {g} from the end", g.reversed(dim)?.scanned(false, dim)?.reversed(dim)?)
+        }
+        Op::Scan { product: true, .. } => ("Σ {g} · the product of the other factors", running_product(site)?),
         Op::Softmax { log: false } => {
             let y = site.output();
             let sums = g.mul(&y)?.sum_with(Some(&[-1]), true)?;
@@ -223,15 +225,6 @@ fn solve_transposed(a: &Tensor, b: &Tensor) -> Result<Tensor> {
     apply(Op::Solve { checked: false }, &[&a.mt()?, b])
 }
 
-fn scan(rows: &Tensor, product: bool) -> Result<Tensor> {
-    apply(Op::Scan { product }, &[rows])
-}
-
-fn from_the_end(rows: &Tensor, f: impl FnOnce(&Tensor) -> Result<Tensor>) -> Result<Tensor> {
-    let last = rows.ndim() - 1;
-    f(&rows.reversed(last)?)?.reversed(last)
-}
-
 /// Rows moved `by` places towards their end, with `fill` coming in.
 fn shifted(rows: &Tensor, by: usize, fill: f64) -> Result<Tensor> {
     let dim = rows.ndim() - 1;
@@ -242,7 +235,7 @@ fn shifted(rows: &Tensor, by: usize, fill: f64) -> Result<Tensor> {
 
 /// For each element, the product of those before it in its row.
 fn earlier_factors(rows: &Tensor) -> Result<Tensor> {
-    scan(&shifted(rows, 1, 1.0)?, true)
+    shifted(rows, 1, 1.0)?.scanned(true, rows.ndim() - 1)
 }
 
 /// For each element, the product of the others that it is reduced with. Dividing by it would fail at zeros.
@@ -250,7 +243,7 @@ fn other_factors(a: &Tensor, dims: &[usize]) -> Result<Tensor> {
     let order: Shape = (0..a.ndim()).filter(|dim| !dims.contains(dim)).chain(dims.iter().copied()).collect();
     let moved = a.view(View::Permute(order.clone()))?;
     let rows = moved.reshaped(&[a.count(&order[..a.ndim() - dims.len()]), a.count(dims)])?;
-    let others = earlier_factors(&rows)?.mul(from_the_end(&rows, earlier_factors)?)?;
+    let others = earlier_factors(&rows)?.mul(earlier_factors(&rows.reversed(1)?)?.reversed(1)?)?;
     others.reshaped(moved.shape())?.view(View::Permute(inverse(&order)))
 }
 

@@ -1,13 +1,14 @@
 //! Lets a large result remember how it was computed, so that it can be dropped and computed again.
 //!
 //! Most results in an eager program are dead when they go cold, and copying one to JavaScript's heap costs more than
-//! the kernel that made it. A recipe holds its inputs weakly, so it keeps nothing alive and makes no write copy.
+//! the kernel that made it. A note holds large inputs weakly, so it neither keeps them alive nor makes a write copy
+//! them. Where one is gone, the note that it had stands in for it.
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only the bindings follow recipes"))]
 
 use std::rc::{Rc, Weak};
 
 use super::{Array, Buffer, ConvPass, Kernel, Storage, cpu};
-use crate::layout::Layout;
+use crate::layout::{DType, Layout, Result};
 
 /// Smaller results are copied in about the time that writing a recipe takes.
 pub const MIN_BYTES: usize = 4 << 10;
@@ -16,86 +17,155 @@ const MAX_TERMS: usize = 600;
 /// The most that a frozen result may keep alive, in multiples of its own size.
 const MAX_BURDEN: usize = 6;
 
+/// The launches that fill a buffer, from inputs of the kind `I`.
+pub struct Recipe<I = Ingredient> {
+    pub dtype: DType,
+    pub len: usize,
+    pub launches: Vec<Launch<I>>,
+}
+
+pub struct Launch<I> {
+    pub kernel: Kernel,
+    pub inputs: Vec<(I, Layout)>,
+    pub output: Layout,
+}
+
+pub enum Ingredient {
+    Ready(Rc<Buffer>),
+    Remade(Recipe),
+}
+
+impl Recipe {
+    /// Computes the buffer again.
+    pub fn follow(self) -> Result<Buffer> {
+        let buffer = Rc::new(Buffer::on_cpu(self.dtype, self.len)?);
+        for Launch { kernel, inputs, output } in self.launches {
+            let mut arrays = Vec::new();
+            for (ingredient, layout) in inputs {
+                let buffer = match ingredient {
+                    Ingredient::Ready(buffer) => buffer,
+                    Ingredient::Remade(recipe) => Rc::new(recipe.follow()?),
+                };
+                arrays.push(Array { buffer, layout });
+            }
+            cpu::launch(&kernel, &arrays, &[Array { buffer: buffer.clone(), layout: output }])?;
+        }
+        Ok(Rc::into_inner(buffer).expect("a kernel keeps no operand"))
+    }
+}
+
+/// What a buffer remembers of its making.
 struct Note {
-    kernel: Kernel,
-    inputs: Vec<(Ingredient, Layout)>,
-    output: Layout,
+    recipe: Recipe<Source>,
     /// The bytes that it would keep alive, plus a share for each kernel, which bounds the length of a chain.
     burden: usize,
 }
 
-enum Ingredient {
-    Virtual(Rc<Buffer>),
-    /// With the number of writes that it had seen.
-    Stored(Weak<Buffer>, u32),
+/// An input as it was at the launch.
+struct Source {
+    buffer: Weak<Buffer>,
+    writes: Option<u32>,
+    note: Option<Rc<Note>>,
+    /// Keeps the buffer alive, if it is small and has no note.
+    _kept: Option<Rc<Buffer>>,
 }
 
-/// A launch that gives a buffer's contents.
-pub struct Recipe {
-    pub kernel: Kernel,
-    pub inputs: Vec<Array>,
-    pub output: Layout,
+impl Note {
+    fn of(buffer: &Buffer) -> Option<Rc<Self>> {
+        memory_of(buffer)?.origin.borrow().clone()?.downcast().ok()
+    }
+
+    /// The recipe, if every input is as it was or can be made again.
+    fn recipe(&self) -> Option<Recipe> {
+        let mut launches = Vec::new();
+        for launch in &self.recipe.launches {
+            let mut inputs = Vec::new();
+            for (source, layout) in &launch.inputs {
+                let ingredient = match source.buffer.upgrade() {
+                    Some(buffer) if writes_of(&buffer) == source.writes => Ingredient::Ready(buffer),
+                    _ => Ingredient::Remade(source.note.as_ref()?.recipe()?),
+                };
+                inputs.push((ingredient, layout.clone()));
+            }
+            launches.push(Launch { kernel: launch.kernel.clone(), inputs, output: launch.output.clone() });
+        }
+        Some(Recipe { dtype: self.recipe.dtype, len: self.recipe.len, launches })
+    }
 }
 
 fn memory_of(buffer: &Buffer) -> Option<&cpu::Memory> {
     if let Storage::Cpu(memory) = &buffer.storage { Some(memory) } else { None }
 }
 
-fn with_note<T>(buffer: &Buffer, f: impl FnOnce(&Note) -> Option<T>) -> Option<T> {
-    f(memory_of(buffer)?.origin.borrow().as_ref()?.downcast_ref()?)
+fn writes_of(buffer: &Buffer) -> Option<u32> {
+    memory_of(buffer).map(cpu::Memory::writes)
 }
 
-/// Comes after a launch whose result the host may get. Only JavaScript freezes tensors.
+fn bytes_of(buffer: &Buffer) -> usize {
+    memory_of(buffer).map_or(0, |_| buffer.len * buffer.dtype.width())
+}
+
+/// Whether a result is worth a note. Only JavaScript freezes tensors.
+#[inline]
+fn is_wanted(buffer: &Buffer) -> bool {
+    cfg!(target_arch = "wasm32") && bytes_of(buffer) >= MIN_BYTES
+}
+
+/// Comes after a launch whose result the host may get.
 #[inline]
 pub fn remember(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) {
-    if cfg!(target_arch = "wasm32")
-        && let [output] = outputs
-        && output.buffer.len >= MIN_BYTES / 4
-        && let Some(memory) = memory_of(&output.buffer)
+    if let [output] = outputs
+        && is_wanted(&output.buffer)
+        && output.is_whole()
     {
-        memory.origin.replace(note(kernel, inputs, output).map(|note| Box::new(note) as _));
+        write_note(kernel, &[(inputs, output)]);
+    }
+}
+
+/// Comes after launches of `kernel`, each with its inputs and output, that have filled one buffer between them.
+pub fn remember_parts(kernel: &Kernel, parts: &[(&[Array], &Array)]) {
+    if parts.first().is_some_and(|(_, output)| is_wanted(&output.buffer)) {
+        write_note(kernel, parts);
     }
 }
 
 #[inline(never)]
-fn note(kernel: &Kernel, inputs: &[Array], output: &Array) -> Option<Note> {
+fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
+    let (first_inputs, Array { buffer: result, .. }) = parts[0];
     let terms = match kernel {
-        Kernel::Map(_) | Kernel::Softmax { .. } => 0,
-        Kernel::Matmul { .. } => *inputs[0].shape().last()?,
-        Kernel::Conv { pass: ConvPass::Forward, .. } => inputs[1].shape()[1..].iter().product(),
+        Kernel::Map(_) | Kernel::Softmax { .. } | Kernel::Scan { .. } | Kernel::Gather { .. } => 0,
+        Kernel::MaxPool(window) => window.size[0].saturating_mul(window.size[1]),
+        Kernel::Matmul { .. } => *first_inputs[0].shape().last()?,
+        Kernel::Conv { pass: ConvPass::Forward, .. } => first_inputs[1].shape()[1..].iter().product(),
         _ => return None,
     };
-    let bytes = |buffer: &Buffer| buffer.len * buffer.dtype.width();
-    let mut burden = bytes(&output.buffer) / 4;
-    let mut ingredients = Vec::new();
-    for Array { buffer, layout } in inputs {
-        let ingredient = match memory_of(buffer) {
-            Some(_) if Rc::ptr_eq(buffer, &output.buffer) => return None,
-            Some(memory) => {
-                burden = burden.saturating_add(with_note(buffer, |note| Some(note.burden)).unwrap_or(bytes(buffer)));
-                Ingredient::Stored(Rc::downgrade(buffer), memory.writes())
+    let size = bytes_of(result);
+    let mut burden = (size / 4).max(parts.len().saturating_mul(MIN_BYTES / 4));
+    let mut launches = Vec::new();
+    for (inputs, output) in parts {
+        let mut sources = Vec::new();
+        for Array { buffer, layout } in *inputs {
+            let note = Note::of(buffer);
+            burden = burden.saturating_add(note.as_ref().map_or(bytes_of(buffer), |note| note.burden));
+            if terms > MAX_TERMS || burden / MAX_BURDEN > size {
+                return None;
             }
-            None => Ingredient::Virtual(buffer.clone()),
-        };
-        ingredients.push((ingredient, layout.clone()));
+            let _kept = (note.is_none() && bytes_of(buffer) <= size / 2).then(|| buffer.clone());
+            let source = Source { buffer: Rc::downgrade(buffer), writes: writes_of(buffer), note, _kept };
+            sources.push((source, layout.clone()));
+        }
+        launches.push(Launch { kernel: kernel.clone(), inputs: sources, output: output.layout.clone() });
     }
-    let is_worth_it = terms <= MAX_TERMS && burden / MAX_BURDEN <= bytes(&output.buffer) && output.is_whole();
-    is_worth_it.then(|| Note { kernel: kernel.clone(), inputs: ingredients, output: output.layout.clone(), burden })
+    // A result that is among its own ingredients, however far back, would keep itself alive.
+    if Rc::weak_count(result) > 0 {
+        return None;
+    }
+    let note = Note { recipe: Recipe { dtype: result.dtype, len: result.len, launches }, burden };
+    memory_of(result)?.origin.replace(Some(Rc::new(note)));
+    Some(())
 }
 
-/// The recipe of a buffer, if its inputs are still in memory and have not been written since.
+/// The recipe of a buffer, if it has one that can still be followed.
 pub fn of(buffer: &Buffer) -> Option<Recipe> {
-    let fetch = |(ingredient, layout): &(Ingredient, Layout)| {
-        let buffer = match ingredient {
-            Ingredient::Virtual(buffer) => buffer.clone(),
-            Ingredient::Stored(buffer, writes) => {
-                buffer.upgrade().filter(|b| memory_of(b).map(cpu::Memory::writes) == Some(*writes))?
-            }
-        };
-        Some(Array { buffer, layout: layout.clone() })
-    };
-    with_note(buffer, |note| {
-        let inputs = note.inputs.iter().map(fetch).collect::<Option<_>>()?;
-        Some(Recipe { kernel: note.kernel.clone(), inputs, output: note.output.clone() })
-    })
+    Note::of(buffer)?.recipe()
 }

@@ -44,6 +44,15 @@ pub fn copy_into(source: &Array, target: Array) -> Result<()> {
     launch(&Kernel::Map(Expr::identity(source.dtype())), &[source], &[target])
 }
 
+/// Copies each source into its target. Together the targets make up one new buffer.
+pub fn assemble(parts: &[(Array, Array)], dtype: DType) -> Result<()> {
+    let kernel = Kernel::Map(Expr::identity(dtype));
+    let parts: Vec<_> = parts.iter().map(|(source, target)| (std::slice::from_ref(source), target)).collect();
+    parts.iter().try_for_each(|&(source, target)| launch(&kernel, source, std::slice::from_ref(target)))?;
+    recipe::remember_parts(&kernel, &parts);
+    Ok(())
+}
+
 /// A contiguous copy.
 pub fn copy(array: &Array) -> Result<Array> {
     compute(&Kernel::Map(Expr::identity(array.dtype())), std::slice::from_ref(array), array.shape(), array.dtype())

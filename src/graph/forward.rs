@@ -63,10 +63,12 @@ fn evaluate(op: &Op, inputs: &[&Tensor], extra: Option<&mut Option<Array>>) -> R
         Op::Overwrite(ref view) => overwrite(inputs[0], view, inputs[1]),
         Op::Cat { dim, ref starts } => cat(inputs, dim, starts),
         Op::Reduce { op, ref dims, keepdim } => reduce(inputs[0], op, dims, keepdim),
-        Op::Scan { product } => run(Kernel::Scan { product }, shape, dtype),
+        Op::Scan { product, dim } => run(Kernel::Scan { product, dim }, shape, dtype),
         Op::Softmax { log } => run(Kernel::Softmax { log }, shape, dtype),
         Op::CrossEntropy { ignored } => cross_entropy(inputs[0], inputs[1], inputs[2], ignored),
-        Op::Argsort { descending } => run(Kernel::Argsort { descending }, shape, DType::I32),
+        Op::Argsort { descending, count } => {
+            run(Kernel::Argsort { descending }, &resized(shape, shape.len() - 1, count), DType::I32)
+        }
         Op::Matmul => {
             let last = shape.len() - 1;
             product(inputs, &resized(shape, last, inputs[1].shape()[last]), |epilogue| Kernel::Matmul { epilogue })
@@ -126,9 +128,10 @@ fn overwrite(base: &Tensor, view: &View, value: &Tensor) -> Result<Array> {
 fn cat(inputs: &[&Tensor], dim: usize, starts: &[usize]) -> Result<Array> {
     let shape = resized(inputs[0].shape(), dim, starts[inputs.len()]);
     let output = exec::allocate(&shape, inputs[0].dtype(), inputs[0].device())?;
-    for (input, &start) in inputs.iter().zip(starts) {
-        exec::copy_into(&input.array(), output.view(output.layout.slice(dim, start, input.shape()[dim], 1)))?;
-    }
+    let place = |(input, &start): (&&Tensor, _)| {
+        (input.array(), output.view(output.layout.slice(dim, start, input.shape()[dim], 1)))
+    };
+    exec::assemble(&inputs.iter().zip(starts).map(place).collect::<Vec<_>>(), output.dtype())?;
     Ok(output)
 }
 

@@ -37,9 +37,10 @@ pub enum Op {
         dims: Shape,
         keepdim: bool,
     },
-    /// The running sum or product along the last dim.
+    /// The running sum along `dim`, or the running product, for which that is the last dim.
     Scan {
         product: bool,
+        dim: usize,
     },
     /// Along the last dim.
     Softmax {
@@ -50,9 +51,10 @@ pub enum Op {
     CrossEntropy {
         ignored: i32,
     },
-    /// Along the last dim.
+    /// The first `count` indices along the last dim.
     Argsort {
         descending: bool,
+        count: usize,
     },
     /// `[a, b]` of equal batch shape, and optionally a bias that broadcasts to the product.
     Matmul,
@@ -120,8 +122,8 @@ impl Op {
             Self::Binary(Binary::Pow) => (FIRST | SECOND, input == 1),
             Self::Binary(_) => (FIRST | SECOND, false),
             Self::Curve(_) | Self::Select => (FIRST, false),
-            Self::Reduce { op: Reduction::Sum, .. } | Self::Scan { product: false } => (0, false),
-            Self::Reduce { op: Reduction::Prod, .. } | Self::Scan { product: true } => (FIRST, false),
+            Self::Reduce { op: Reduction::Sum, .. } | Self::Scan { product: false, .. } => (0, false),
+            Self::Reduce { op: Reduction::Prod, .. } | Self::Scan { product: true, .. } => (FIRST, false),
             Self::Reduce { .. } => (FIRST, true),
             Self::Softmax { .. } | Self::Cholesky => (0, true),
             Self::Det(_) | Self::Solve { .. } => (FIRST, true),

@@ -3,7 +3,7 @@
 use super::ops;
 use crate::backend::Reduction;
 use crate::graph::{Op, Tensor, apply};
-use crate::layout::{DType, Result, Shape, ensure, resolve_dims};
+use crate::layout::{DType, Result, Shape, ensure, resolve_dim, resolve_dims};
 
 #[ops]
 impl Tensor {
@@ -57,12 +57,15 @@ impl Tensor {
 
     /// The running sum along `dim`.
     pub fn cumsum(&self, dim: isize) -> Result<Tensor> {
-        self.cast(self.dtype().max(DType::I32))?.along_last(dim, |rows| apply(Op::Scan { product: false }, &[rows]))
+        match resolve_dim(dim, self.ndim())? {
+            _ if self.ndim() == 0 => self.along_last(dim, |row| row.scanned(false, 0)),
+            dim => self.scanned(false, dim),
+        }
     }
 
     /// The running product along `dim`.
     pub fn cumprod(&self, dim: isize) -> Result<Tensor> {
-        self.cast(self.dtype().max(DType::I32))?.along_last(dim, |rows| apply(Op::Scan { product: true }, &[rows]))
+        self.along_last(dim, |rows| rows.scanned(true, rows.ndim() - 1))
     }
 }
 
@@ -104,5 +107,9 @@ impl Tensor {
         let dims = (0..self.ndim()).filter(|&dim| self.shape()[dim] != 1 && (dim < added || shape[dim - added] == 1));
         let dims: Shape = dims.collect();
         if dims.is_empty() { self.reshaped(shape) } else { self.reduce(Reduction::Sum, dims, false)?.reshaped(shape) }
+    }
+
+    pub(crate) fn scanned(&self, product: bool, dim: usize) -> Result<Tensor> {
+        apply(Op::Scan { product, dim }, &[&self.cast(self.dtype().max(DType::I32))?])
     }
 }

@@ -9,7 +9,7 @@ use crate::layout::{Result, ensure, resolve_dim};
 impl Tensor {
     /// The indices that sort along `dim`. Equal elements keep their order.
     pub fn argsort_with(&self, #[option(-1)] dim: isize, #[option(false)] descending: bool) -> Result<Tensor> {
-        self.along_last(dim, |rows| apply(Op::Argsort { descending }, &[rows]))
+        self.along_last(dim, |rows| apply(Op::Argsort { descending, count: rows.shape()[rows.ndim() - 1] }, &[rows]))
     }
 
     /// The sorted values and their indices. Equal elements keep their order.
@@ -33,7 +33,7 @@ impl Tensor {
         } else if k == 1 && largest {
             self.reduce(Reduction::ArgMax, [axis][..].into(), true)?
         } else {
-            self.argsort_with(dim, largest)?.narrowed(axis, 0, k)?.copy()?
+            self.along_last(dim, |rows| apply(Op::Argsort { descending: largest, count: k }, &[rows]))?
         };
         Ok((self.gather(dim, &indices)?, indices))
     }

@@ -73,6 +73,26 @@ for (const mode of ["eager", "compiled"]) {
     }, mode);
     assert.deepEqual(results, [[2.5, 3.5], Array(3).fill(196_606.5), [800, 40], [1, 2]]);
   });
+
+  test(`${mode}: random programs give the CPU's results and gradients`, async () => {
+    const differing = await run(async (gl, mode) => {
+      const { randomProgram } = await import("/tests/support/programs.mjs");
+      const differing = [];
+      for (let seed = 0; seed < 20; seed++) {
+        const { fn, draw } = randomProgram(gl, seed);
+        const inputs = draw(1);
+        const copies = await Promise.all(inputs.map((input) => input.cpu()));
+        const expected = fn(...copies.map((copy) => gl.tensor(copy, { device: "cpu", requiresGrad: true })));
+        for (const [i, result] of globalThis[mode](fn)(...inputs).entries()) {
+          const [actual, wanted] = [await result?.cpu(), expected[i]];
+          const error = actual && wanted && actual.sub(wanted).abs().div(wanted.abs().add(1)).max().item();
+          if (actual ? !(error < 1e-3) : wanted) differing.push({ seed, result: i, error });
+        }
+      }
+      return differing;
+    }, mode);
+    assert.deepEqual(differing, []);
+  });
 }
 
 test("a bad index is reported at the next read, and only there", async () => {

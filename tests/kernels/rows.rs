@@ -1,4 +1,4 @@
-//! The kernels that work along the last dim, and random numbers.
+//! The kernels that work along one dim, and random numbers.
 
 use gradlens::backend::{Binary, Kernel};
 use gradlens::layout::DType;
@@ -18,15 +18,15 @@ pub async fn scans(rig: &mut Rig) {
             };
             rig.sprinkle(grid)
         });
+        let dim = rig.rng.usize(..shape.len());
+        let step: usize = shape[dim + 1..].iter().product();
+        let (op, start) = if product { (Binary::Mul, 1.0) } else { (Binary::Add, 0.0) };
         let mut expected = Vec::new();
-        for row in values.rows(1) {
-            let (op, mut total) = if product { (Binary::Mul, 1.0) } else { (Binary::Add, 0.0) };
-            for &value in row {
-                total = binary(op, total, value, dtype);
-                expected.push(total);
-            }
+        for (i, &value) in values.values.iter().enumerate() {
+            let before = if i / step % shape[dim] == 0 { start } else { expected[i - step] };
+            expected.push(binary(op, before, value, dtype));
         }
-        let (kernel, inputs) = (Kernel::Scan { product }, [input]);
+        let (kernel, inputs) = (Kernel::Scan { product, dim }, [input]);
         rig.run(&kernel, &inputs, dtype, &shape).await.assert_equals(&expected, &describe(&kernel, &inputs));
     }
 }
@@ -64,6 +64,10 @@ pub async fn argsort(rig: &mut Rig) {
             };
             rig.sprinkle(grid)
         });
+        let mut shape = shape.to_vec();
+        let len = shape.last_mut().unwrap();
+        *len = (*len).min(rig.pick(&[1, 3, 20, 70, usize::MAX, usize::MAX]));
+        let count = *len;
         let mut expected = Vec::new();
         for row in values.rows(1) {
             let mut order: Vec<_> = (0..row.len()).collect();
@@ -71,7 +75,7 @@ pub async fn argsort(rig: &mut Rig) {
                 let (a, b) = if descending { (row[j], row[i]) } else { (row[i], row[j]) };
                 a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))
             });
-            expected.extend(order.into_iter().map(|index| index as f64));
+            expected.extend(order.into_iter().take(count).map(|index| index as f64));
         }
         let (kernel, inputs) = (Kernel::Argsort { descending }, [input]);
         rig.run(&kernel, &inputs, DType::I32, &shape).await.assert_equals(&expected, &describe(&kernel, &inputs));

@@ -56,6 +56,41 @@ test("large results come back right, whatever has happened to their inputs since
   );
 });
 
+test("results come back right when the temporaries that they were made from are long gone", () => {
+  gl.manualSeed(1);
+  const [x, scale, rows] = [gl.randn([96, 64]), gl.randn([64]), gl.randint(0, 96, [80])];
+  const formulas = [
+    () => gl.layerNorm(x, [64], { weight: scale }),
+    () => gl.scope(() => x.mul(scale).tanh().add(x.cos()).cumsum(0)),
+    () => gl.scope(() => gl.cat([x.sin(), x.slice([0, 0]), x.t().t()]).indexSelect(0, rows)),
+    () => gl.cat([x, x.neg(), gl.ones([96, 3])], { dim: 1 }),
+    () => gl.maxPool2d(x.reshape([1, 96, 64]), 2),
+    () => x.exp().mul_(2).sqrt(),
+  ];
+  const results = formulas.map((formula) => formula());
+  const expected = results.map((result) => result.toTypedArray());
+  scale.zero_();
+  for (let i = 0; i < 100; i++) gl.zeros([1 << 16]).add(x.sum());
+  x.fill_(3);
+  age();
+  assert.deepEqual(
+    results.map((result) => result.toTypedArray()),
+    expected,
+  );
+});
+
+test("a compiled step that overwrites an input from its own result leaks nothing", () => {
+  const state = gl.ones([2048]);
+  const step = gl.compile(() => {
+    const wide = state.expand([4, -1]).sin();
+    state.copy_(wide.slice(1).cos());
+    return wide;
+  });
+  for (let i = 0; i < 1000; i++) step();
+  age();
+  assert.ok(gl.memory().cpuBytes < 1 << 20);
+});
+
 test("small elementwise results equal those that take the long way, however old their operands are", () => {
   const unary = "neg abs sign relu floor ceil round sqrt rsqrt exp expm1 log log1p sigmoid erf sin cos tanh".split(" ");
   const binary = "add sub mul div maximum minimum".split(" ");
@@ -140,6 +175,21 @@ test("a chain of a million ops runs backward, and one that never does is freed",
   chain(x);
   age();
   assert.ok(gl.memory().cpuBytes < 1 << 20);
+});
+
+test("the gradient of a product builds nothing as large as all its terms", () => {
+  const program = `
+    import * as gl from "gradlens";
+    await gl.init();
+    const before = process.resourceUsage().maxRSS;
+    const factors = [[2048, 256], [256, 4096]].map((shape) => gl.ones(shape, { requiresGrad: true }));
+    factors[0].matmul(factors[1]).sum().backward();
+    const gradients = factors.map((factor) => factor.grad.max().item());
+    console.log(JSON.stringify({ gradients, grown: (process.resourceUsage().maxRSS - before) / 1024 }));`;
+  const output = execFileSync(process.execPath, [...process.execArgv, "--input-type=module", "--eval", program]);
+  const { gradients, grown } = JSON.parse(output);
+  assert.deepEqual(gradients, [4096, 2048]);
+  assert.ok(grown < 150, `the process grew by ${grown} MB`);
 });
 
 test("scope, dispose and the dispose symbol free early", () => {

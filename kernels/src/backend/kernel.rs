@@ -25,13 +25,14 @@ pub enum Kernel {
     /// Evaluates an expression with one output over inputs of one shape, and reduces the last `dims` dims of that.
     #[allow(missing_docs)]
     Reduce { op: Reduction, expr: Expr, dims: usize },
-    /// The running sum, or with `product` the running product, along the last dim.
+    /// The running sum, or with `product` the running product, along `dim`.
     #[allow(missing_docs)]
-    Scan { product: bool },
+    Scan { product: bool, dim: usize },
     /// Softmax, or its logarithm, along the last dim of a float input.
     #[allow(missing_docs)]
     Softmax { log: bool },
-    /// The `int32` indices that sort the last dim, stably. NaN counts as the largest value.
+    /// The `int32` indices that sort the last dim, stably, or as many of the first as a row of the output holds.
+    /// NaN counts as the largest value.
     #[allow(missing_docs)]
     Argsort { descending: bool },
     /// `[…, m, k]` times `[…, k, n]` gives `[…, m, n]`, in floats or `int32`. Batch dims are equal in shape.

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::rc::Rc;
 
 use super::stream::{Movable, Part, Reader, SHARED, Writer};
-use crate::backend::recipe::{self, Recipe};
+use crate::backend::recipe::{self, Ingredient, Launch, Recipe};
 use crate::backend::{Array, Buffer, Storage, cpu};
 use crate::bindings::calls::{JsFunction, bytes_to_js};
 use crate::bindings::host::host;
@@ -149,12 +149,7 @@ impl Movable for Buffer {
             contents::CONSTANT => Storage::Constant(f64::from_bits(reader.wide())),
             contents::INDEX => Storage::Index,
             contents::TRACED => Storage::Traced { trace: reader.word(), slot: reader.word() },
-            contents::RECIPE => {
-                let Recipe { kernel, inputs, output } = Recipe::unpack(reader)?;
-                let output = Array { buffer: Rc::new(Self::on_cpu(dtype, len)?), layout: output };
-                cpu::launch(&kernel, &inputs, std::slice::from_ref(&output))?;
-                return Ok(Rc::into_inner(output.buffer).expect("a kernel keeps no operand"));
-            }
+            contents::RECIPE => return Recipe::unpack(reader)?.follow(),
             place => {
                 let mut memory = cpu::Memory::allocate(dtype, len)?;
                 match place {
@@ -170,14 +165,36 @@ impl Movable for Buffer {
 
 impl Movable for Recipe {
     fn pack(&self, writer: &mut Writer, _: u32) -> Result<()> {
-        writer.serialised(&self.kernel);
-        writer.tagged(self.inputs.len() as u32).layout(&self.output);
-        self.inputs.iter().try_for_each(|input| input.pack(writer, SHARED))
+        writer.words(&[self.dtype as u32, self.len as u32, self.launches.len() as u32]);
+        for Launch { kernel, inputs, output } in &self.launches {
+            writer.serialised(kernel);
+            writer.tagged(inputs.len() as u32).layout(output);
+            for (ingredient, layout) in inputs {
+                match ingredient {
+                    Ingredient::Ready(buffer) => buffer.pack(writer.tagged(0), SHARED)?,
+                    Ingredient::Remade(recipe) => recipe.pack(writer.tagged(1), SHARED)?,
+                }
+                writer.layout(layout);
+            }
+        }
+        Ok(())
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let (kernel, inputs, output) = (reader.serialised(), reader.word(), reader.layout());
-        Ok(Self { kernel, output, inputs: (0..inputs).map(|_| Array::unpack(reader)).collect::<Result<_>>()? })
+        let mut recipe = Self { dtype: reader.dtype(), len: reader.word() as usize, launches: Vec::new() };
+        for _ in 0..reader.word() {
+            let (kernel, count, output) = (reader.serialised(), reader.word(), reader.layout());
+            let mut inputs = Vec::new();
+            for _ in 0..count {
+                let ingredient = match reader.word() {
+                    0 => Ingredient::Ready(Movable::unpack(reader)?),
+                    _ => Ingredient::Remade(Self::unpack(reader)?),
+                };
+                inputs.push((ingredient, reader.layout()));
+            }
+            recipe.launches.push(Launch { kernel, inputs, output });
+        }
+        Ok(recipe)
     }
 }
 

@@ -34,7 +34,7 @@ pub async fn long_rows(rig: &mut Rig) {
     let row = [rig.upload(&values)];
 
     let running = values.values.iter().scan(0.0, |sum, value| Some(*sum + value).inspect(|next| *sum = *next));
-    let scanned = rig.run(&Kernel::Scan { product: false }, &row, DType::F32, &[len]).await;
+    let scanned = rig.run(&Kernel::Scan { product: false, dim: 0 }, &row, DType::F32, &[len]).await;
     scanned.assert_equals(&running.collect::<Vec<_>>(), "scan");
 
     let mut order: Vec<_> = (0..len).collect();

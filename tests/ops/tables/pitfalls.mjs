@@ -86,6 +86,15 @@ export default {
       NaN,
     ),
   ),
+  "layerNorm between two linear layers passes gradients to every parameter": gives(
+    [[[1, -2, 4]], counting([3, 3], 9), [1, 0, 2], [1, 2, 3], [1, 1, 1], [[3, 1, 2]], [1]],
+    (gl, ...inputs) =>
+      gradientOf((_, x, w1, b1, weight, bias, w2, b2) => {
+        const hidden = gl.layerNorm(x.matmul(w1.sin()).add(b1), [3], { weight, bias });
+        return hidden.matmul(w2.t()).add(b2).square();
+      })(gl, ...inputs).map((gradient) => gradient.abs().max().gt(1e-3)),
+    ...range(7).map(() => plain(true, "bool")),
+  ),
   "sum follows strides": gives(
     [
       [

@@ -37,7 +37,7 @@ pub struct Memory {
     derived: Cell<Vec<(DerivedKey, Option<Rc<Memory>>)>>,
     writes: Cell<u32>,
     /// A note on how the contents came about, which the next write removes.
-    pub origin: RefCell<Option<Box<dyn Any>>>,
+    pub origin: RefCell<Option<Rc<dyn Any>>>,
 }
 
 impl Memory {

@@ -37,7 +37,7 @@ pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()
         Kernel::ScatterAdd { dim } => index::scatter_add(*dim, &inputs[0], &inputs[1], output)?,
         _ if output.is_empty() => {}
         Kernel::Reduce { op, expr, dims } => reduce::run(*op, expr, *dims, inputs, output)?,
-        Kernel::Scan { product } => scan::run(*product, &inputs[0], output),
+        Kernel::Scan { product, dim } => scan::run(*product, *dim, &inputs[0], output),
         Kernel::Softmax { log } => softmax::run(*log, &inputs[0], output),
         Kernel::Argsort { descending } => sort::run(*descending, &inputs[0], output)?,
         Kernel::Matmul { epilogue } => matmul::run(epilogue.as_ref(), inputs, output)?,

@@ -9,14 +9,21 @@ use crate::layout::{DType, Result};
 /// Rows up to this long are sorted by comparing every pair, which has no branch to mispredict and no tables to clear.
 const SHORT_ROW: usize = 96;
 
+/// Up to this many of a long row's first places are filled without sorting the rest.
+const FEW: usize = 64;
+
 /// A key, and the index of its element.
 type Entry = [i32; 2];
 
 /// Runs [`Kernel::Argsort`](crate::backend::Kernel::Argsort).
 pub fn run(descending: bool, input: &Array, output: &Array) -> Result<()> {
     let input = map::dense(input)?;
-    let len = output.shape().last().copied().unwrap_or(1);
-    let rows = output.layout.numel() / len;
+    let [len, count] = [&*input, output].map(|array| array.shape().last().copied().unwrap_or(1));
+    let rows = output.layout.numel() / count;
+    if count <= FEW && 4 * count <= len {
+        pick_first(descending, [Operand::new(&input), Operand::new(output)], rows, [len, count]);
+        return Ok(());
+    }
     let tasks = if rows * len < 1 << 14 { 1 } else { parallel::threads().min(rows) };
     // Two rows of entries for each task. A `float64` is as wide as an entry.
     let workspace = map::allocate(DType::F64, &[tasks, 2, len])?;
@@ -38,13 +45,41 @@ pub fn run(descending: bool, input: &Array, output: &Array) -> Result<()> {
                     }
                     if len <= SHORT_ROW { sort_by_rank(entries, spare) } else { sort_by_digits(entries, spare) }
                 }
-                for (i, entry) in entries.iter().enumerate() {
-                    *target.element(row * len + i) = entry[1];
+                for (i, entry) in entries[..count].iter().enumerate() {
+                    *target.element(row * count + i) = entry[1];
                 }
             }
         }
     });
     Ok(())
+}
+
+/// Passes along rows of `len` elements, keeping in order the `count` that come first so far.
+fn pick_first(descending: bool, [source, target]: [Operand; 2], rows: usize, [len, count]: [usize; 2]) {
+    parallel::split(rows, 4 * len, &|rows| {
+        let mut first = [(0, 0); FEW];
+        for row in rows {
+            for index in 0..len {
+                // SAFETY: the source is contiguous.
+                let word = |high| unsafe { key(source.element(row * len + index), source.dtype, high) };
+                let key = (i64::from(word(true)) << 32) + i64::from((word(false) ^ i32::MIN) as u32);
+                let key = if descending { !key } else { key };
+                if index >= count && key >= first[count - 1].0 {
+                    continue;
+                }
+                let mut place = index.min(count - 1);
+                while place > 0 && key < first[place - 1].0 {
+                    first[place] = first[place - 1];
+                    place -= 1;
+                }
+                first[place] = (key, index as i32);
+            }
+            for (i, &(_, index)) in first[..count].iter().enumerate() {
+                // SAFETY: the target is contiguous, and each task has rows of its own.
+                unsafe { *target.element(row * count + i) = index }
+            }
+        }
+    });
 }
 
 /// One word of the key for the element at `element`. Both zeros have one key, and every NaN has the largest.

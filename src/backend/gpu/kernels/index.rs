@@ -1,6 +1,6 @@
 //! Kernels that move elements by their index or value: gather, scatter-add and sort.
 
-use super::{EACH, last_dim, pinned, scratch};
+use super::{EACH, last_dim, map, pinned, scratch};
 use crate::backend::Array;
 use crate::backend::gpu::call::{Call, tuning};
 use crate::backend::gpu::template::{Template, wgsl};
@@ -79,8 +79,18 @@ fn scatter_sorted(dim: usize, values: &Array, index: &Array, output: &Array) -> 
     call.faults().size("block", block).each(output.layout.numel(), block)
 }
 
+pub fn argsort(descending: bool, source: &Array, output: &Array) -> Result<()> {
+    if source.shape() == output.shape() {
+        return sort(descending, source, output).map(drop);
+    }
+    let mut order = scratch(DType::I32, source.shape())?;
+    sort(descending, source, &order)?;
+    order.layout.shape.copy_from_slice(output.shape());
+    map::copy(&order, output)
+}
+
 /// A stable merge sort along the last dim. It returns the sorted keys, which for ascending `int32` are the values.
-pub fn sort(descending: bool, source: &Array, order: &Array) -> Result<Array> {
+fn sort(descending: bool, source: &Array, order: &Array) -> Result<Array> {
     let (kept, len, step) = last_dim(source);
     let work = source.layout.numel();
     let temporary = || scratch(DType::I32, source.shape());

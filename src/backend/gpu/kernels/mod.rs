@@ -22,7 +22,7 @@ pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()
         Kernel::Map(ref expr) => map::map(expr, inputs, outputs),
         Kernel::Random => map::random(inputs, output),
         Kernel::Reduce { op, ref expr, dims } => rows::reduce(op, expr, dims, inputs, output),
-        Kernel::Scan { product } => rows::scan(product, &inputs[0], output),
+        Kernel::Scan { product, dim } => rows::scan(product, dim, &inputs[0], output),
         Kernel::Softmax { log } => rows::softmax(log, &inputs[0], output),
         Kernel::Matmul { ref epilogue } => matmul::matmul(inputs, epilogue.as_ref(), output),
         Kernel::Conv { pass, window, groups, ref epilogue } => {
@@ -30,7 +30,7 @@ pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()
         }
         Kernel::MaxPool(window) => pooling::max_pool(window, &inputs[0], outputs),
         Kernel::MaxUnpool(window) => pooling::max_unpool(window, &inputs[0], &inputs[1], output),
-        Kernel::Argsort { descending } => index::sort(descending, &inputs[0], output).map(drop),
+        Kernel::Argsort { descending } => index::argsort(descending, &inputs[0], output),
         Kernel::Gather { dim } => index::gather(dim, &inputs[0], &inputs[1], output),
         Kernel::ScatterAdd { dim } => index::scatter_add(dim, &inputs[0], &inputs[1], output),
         Kernel::Lu => linalg::lu(&inputs[0], outputs),

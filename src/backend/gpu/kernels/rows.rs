@@ -149,8 +149,11 @@ fn long_softmax(log: bool, source: &Array, output: &Array) -> Result<()> {
 }
 
 /// A thread scans a chunk. For longer rows the chunks' totals are scanned first, in the same way.
-pub fn scan(product: bool, source: &Array, output: &Array) -> Result<()> {
+pub fn scan(product: bool, dim: usize, source: &Array, output: &Array) -> Result<()> {
     const CHUNK: usize = 256;
+    let inner = source.shape()[dim + 1..].iter().product();
+    let order: Shape = (0..source.layout.rank()).filter(|&other| other != dim).chain([dim]).collect();
+    let source = &source.view(source.layout.permute(&order));
     let (kept, len, step) = last_dim(source);
     let (rows, chunks) = (output.layout.numel() / len.max(1), len.div_ceil(CHUNK));
     let pass = |result: &Array, totals: bool, carried: Option<&Array>| {
@@ -160,13 +163,14 @@ pub fn scan(product: bool, source: &Array, output: &Array) -> Result<()> {
             call.read("carried", carried).flag("CARRIED", true);
         }
         call.constant("CHUNK", CHUNK).flag("PRODUCT", product).flag("TOTALS", totals);
-        call.size("len", len).size("chunks", chunks).step("step", step).each(rows * chunks, len.min(CHUNK))
+        call.size("len", len).size("inner", inner).size("chunks", chunks).step("step", step);
+        call.each(rows * chunks, len.min(CHUNK))
     };
     if chunks <= 1 {
         return pass(output, false, None);
     }
     let (totals, carried) = (scratch(source.dtype(), &[rows, chunks])?, scratch(source.dtype(), &[rows, chunks])?);
     pass(&totals, true, None)?;
-    scan(product, &totals, &carried)?;
+    scan(product, 1, &totals, &carried)?;
     pass(output, false, Some(&carried))
 }

@@ -14,7 +14,7 @@ fn item(index: i32) {
   var running = T(PRODUCT);
   for (var i = start; i < end; i++) {
     running = combine(running, read_source(at_source() + i * p.step));
-    #!TOTALS write_result(row * p.len + i, combine(before, running));
+    #!TOTALS write_result((row / p.inner * p.len + i) * p.inner + row % p.inner, combine(before, running));
   }
   #TOTALS write_result(index, running);
 }
