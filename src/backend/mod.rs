@@ -29,6 +29,14 @@ pub fn gpu_memory(buffer: &Buffer) -> Option<&gpu::Memory> {
     if let Storage::Gpu(memory) = &buffer.storage { memory.downcast_ref() } else { None }
 }
 
+/// The history of a buffer, if it has memory.
+pub(crate) fn history(buffer: &Buffer) -> Option<&History> {
+    match &buffer.storage {
+        Storage::Cpu(memory) => Some(&memory.history),
+        _ => gpu_memory(buffer).map(gpu::Memory::history),
+    }
+}
+
 /// Runs `kernel` on the device of its outputs. The operands meet the contract that [`Kernel`] states.
 pub fn launch(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) -> Result<()> {
     match outputs[0].buffer.device {

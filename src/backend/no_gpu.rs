@@ -1,7 +1,7 @@
 //! Takes the place of the WebGPU back end in builds without the `gpu` feature.
 #![allow(missing_docs, reason = "the items mirror those of the real module")]
 
-use super::{Array, Kernel, cpu};
+use super::{Array, History, Kernel, cpu};
 use crate::layout::{DType, Result, bail};
 
 fn unavailable<T>() -> Result<T> {
@@ -17,6 +17,10 @@ impl Memory {
 
     pub fn upload(_: DType, _: &[u8]) -> Result<Self> {
         unavailable()
+    }
+
+    pub fn history(&self) -> &History {
+        match *self {}
     }
 
     pub fn download(&self, _: usize, _: usize) -> impl Future<Output = Result<cpu::Memory>> + use<> {

@@ -1,16 +1,18 @@
-//! Lets a large result remember how it was computed, so that it can be dropped and computed again.
+//! Lets a result remember how it was computed, so that it can be dropped and computed again.
 //!
-//! Most results in an eager program are dead when they go cold, and copying one to JavaScript's heap costs more than
-//! the kernel that made it. A note holds large inputs weakly, so it neither keeps them alive nor makes a write copy
-//! them. Where one is gone, the note that it had stands in for it.
+//! Most results in an eager program are dead when they go cold. Copying one to JavaScript's heap costs more than the
+//! kernel that made it, and so does taking a new GPU buffer while the old one waits for the collector.
+//!
+//! A note holds large inputs weakly, so it neither keeps them alive nor makes a write copy them. Where one is gone,
+//! the note that it had stands in for it.
 #![cfg_attr(not(target_arch = "wasm32"), allow(dead_code, reason = "only the bindings follow recipes"))]
 
 use std::rc::{Rc, Weak};
 
-use super::{Array, Buffer, ConvPass, Kernel, Storage, cpu};
-use crate::layout::{DType, Layout, Result};
+use super::{Array, Buffer, ConvPass, History, Kernel, Storage, history};
+use crate::layout::{DType, Device, Layout, Result};
 
-/// Smaller results are copied in about the time that writing a recipe takes.
+/// Smaller results are copied in about the time that writing a recipe takes. No GPU buffer counts as smaller.
 pub const MIN_BYTES: usize = 4 << 10;
 /// A product with a longer sum behind each element takes too long to repeat.
 const MAX_TERMS: usize = 600;
@@ -20,6 +22,7 @@ const MAX_BURDEN: usize = 6;
 /// The launches that fill a buffer, from inputs of the kind `I`.
 pub struct Recipe<I = Ingredient> {
     pub dtype: DType,
+    pub device: Device,
     pub len: usize,
     pub launches: Vec<Launch<I>>,
 }
@@ -38,7 +41,7 @@ pub enum Ingredient {
 impl Recipe {
     /// Computes the buffer again.
     pub fn follow(self) -> Result<Buffer> {
-        let buffer = Rc::new(Buffer::on_cpu(self.dtype, self.len)?);
+        let buffer = Rc::new(super::allocate(self.dtype, self.len, self.device)?);
         for Launch { kernel, inputs, output } in self.launches {
             let mut arrays = Vec::new();
             for (ingredient, layout) in inputs {
@@ -48,7 +51,7 @@ impl Recipe {
                 };
                 arrays.push(Array { buffer, layout });
             }
-            cpu::launch(&kernel, &arrays, &[Array { buffer: buffer.clone(), layout: output }])?;
+            super::launch(&kernel, &arrays, &[Array { buffer: buffer.clone(), layout: output }])?;
         }
         Ok(Rc::into_inner(buffer).expect("a kernel keeps no operand"))
     }
@@ -72,7 +75,7 @@ struct Source {
 
 impl Note {
     fn of(buffer: &Buffer) -> Option<Rc<Self>> {
-        memory_of(buffer)?.origin.borrow().clone()?.downcast().ok()
+        history(buffer)?.note.borrow().clone()?.downcast().ok()
     }
 
     /// The recipe, if every input is as it was or can be made again.
@@ -89,20 +92,21 @@ impl Note {
             }
             launches.push(Launch { kernel: launch.kernel.clone(), inputs, output: launch.output.clone() });
         }
-        Some(Recipe { dtype: self.recipe.dtype, len: self.recipe.len, launches })
+        let Recipe { dtype, device, len, .. } = self.recipe;
+        Some(Recipe { dtype, device, len, launches })
     }
 }
 
-fn memory_of(buffer: &Buffer) -> Option<&cpu::Memory> {
-    if let Storage::Cpu(memory) = &buffer.storage { Some(memory) } else { None }
-}
-
 fn writes_of(buffer: &Buffer) -> Option<u32> {
-    memory_of(buffer).map(cpu::Memory::writes)
+    history(buffer).map(History::writes)
 }
 
 fn bytes_of(buffer: &Buffer) -> usize {
-    memory_of(buffer).map_or(0, |_| buffer.len * buffer.dtype.width())
+    match buffer.storage {
+        Storage::Cpu(_) => buffer.len * buffer.dtype.width(),
+        Storage::Gpu(_) => buffer.len.saturating_mul(buffer.dtype.width()).max(MIN_BYTES),
+        _ => 0,
+    }
 }
 
 /// Whether a result is worth a note. Only JavaScript freezes tensors.
@@ -141,6 +145,8 @@ fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
     };
     let size = bytes_of(result);
     let mut burden = (size / 4).max(parts.len().saturating_mul(MIN_BYTES / 4));
+    // A write copies an input that is kept, and on the GPU that would add dispatches to every training step.
+    let small = if result.device == Device::Cpu { size / 2 } else { 0 };
     let mut launches = Vec::new();
     for (inputs, output) in parts {
         let mut sources = Vec::new();
@@ -150,7 +156,7 @@ fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
             if terms > MAX_TERMS || burden / MAX_BURDEN > size {
                 return None;
             }
-            let _kept = (note.is_none() && bytes_of(buffer) <= size / 2).then(|| buffer.clone());
+            let _kept = (note.is_none() && bytes_of(buffer) <= small).then(|| buffer.clone());
             let source = Source { buffer: Rc::downgrade(buffer), writes: writes_of(buffer), note, _kept };
             sources.push((source, layout.clone()));
         }
@@ -160,8 +166,8 @@ fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
     if Rc::weak_count(result) > 0 {
         return None;
     }
-    let note = Note { recipe: Recipe { dtype: result.dtype, len: result.len, launches }, burden };
-    memory_of(result)?.origin.replace(Some(Rc::new(note)));
+    let recipe = Recipe { dtype: result.dtype, device: result.device, len: result.len, launches };
+    history(result)?.note.replace(Some(Rc::new(Note { recipe, burden })));
     Some(())
 }
 

@@ -23,7 +23,7 @@ const MIN_PATIENCE: u64 = 256 << 10;
 const MAX_PATIENCE: u64 = 64 << 20;
 /// A tensor outlasts this many others of its size, which is enough for the skip connections of most models.
 const TENSORS_OUTLASTED: u64 = 4;
-/// Large tensors are frozen in batches of this many, so that most still find the inputs of their recipes.
+/// Large CPU tensors are frozen in batches of this many, so that most still find the inputs of their recipes.
 const BATCH: u64 = 16;
 const MAX_BATCH_BYTES: u64 = 64 << 20;
 
@@ -57,7 +57,7 @@ impl Object {
 
 pub struct Entry {
     pub object: Object,
-    /// When it came, if it is a large tensor, and otherwise 0.
+    /// When it came, if it is a tensor that may have a recipe, and otherwise 0.
     arrival: u64,
     pub last_used: u64,
     /// How long it may lie unused before it is frozen.
@@ -110,9 +110,10 @@ impl Table {
         let mut arrival = 0;
         let patience = if let Object::Tensor(tensor) = &object {
             tensor.parts().host_tag.set(slot + 1);
-            // Freezing a GPU tensor copies nothing, so its size does not count.
-            let bytes = if tensor.device() == Device::Cpu { tensor.numel() as u64 * 4 } else { 0 };
-            if bytes >= recipe::MIN_BYTES as u64 {
+            let bytes = tensor.numel() as u64 * 4;
+            if tensor.device() != Device::Cpu {
+                arrival = self.clock;
+            } else if bytes >= recipe::MIN_BYTES as u64 {
                 arrival = self.clock;
                 self.next_sweep = self.next_sweep.max(self.last_sweep + (bytes * BATCH).min(MAX_BATCH_BYTES));
             }
@@ -155,7 +156,7 @@ impl Table {
         self.next_sweep = self.clock + (occupied * OVERHEAD / 2 + self.entries.len() as u64 * 16).max(MIN_PATIENCE / 2);
     }
 
-    /// The occupied slots. Large tensors come last, in order, so that each is frozen before those it was made from.
+    /// The occupied slots. Tensors with recipes come last, in order, so that each is frozen before its inputs.
     pub fn oldest_first(&self) -> Vec<u32> {
         let (mut slots, mut large) = (Vec::new(), BinaryHeap::new());
         for (slot, entry) in self.entries.iter().enumerate() {

@@ -24,13 +24,14 @@ pub struct Plan {
     tasks: Vec<Task>,
     /// The inputs that folded steps read.
     folded_inputs: Vec<usize>,
+    /// A training step leaves none: its own update would void them.
+    leaves_recipes: bool,
     /// The versions of those inputs, and the literals with what was folded from them.
     memo: RefCell<Option<(Vec<u64>, Buffers)>>,
 }
 
 struct Task {
     step: Step,
-    gives_result: bool,
     /// The slots that nothing needs after it. Their memory goes to the next allocation, while it is still in cache.
     last_uses: Vec<usize>,
 }
@@ -58,7 +59,9 @@ impl Plan {
         let folded_inputs = (0..interface.inputs.len()).filter(|&i| is_read[interface.inputs[i].slot]).collect();
         let tasks = with_last_uses(tasks, &mut kept);
         let folded = with_last_uses(folded, &mut kept);
-        Self { interface, results, slots: program.slots, folded, tasks, folded_inputs, memo: RefCell::default() }
+        let leaves_recipes = !interface.inputs.iter().any(|input| input.written);
+        let (slots, memo) = (program.slots, RefCell::default());
+        Self { interface, results, slots, folded, tasks, folded_inputs, leaves_recipes, memo }
     }
 
     pub fn run(&self, arguments: &[Tensor]) -> Result<Returned> {
@@ -93,7 +96,7 @@ impl Plan {
 
     fn execute(&self, tasks: &[Task], buffers: &mut Buffers) -> Result<()> {
         let mut arrays = Vec::new();
-        for Task { step, gives_result, last_uses } in tasks {
+        for Task { step, last_uses } in tasks {
             match &step.action {
                 Action::Host(function) => {
                     for (output, value) in step.outputs.iter().zip(function()?) {
@@ -108,7 +111,7 @@ impl Plan {
                     }
                     let (inputs, outputs) = arrays.split_at(step.inputs.len());
                     backend::launch(kernel, inputs, outputs).map_err(blame)?;
-                    if *gives_result {
+                    if self.leaves_recipes {
                         recipe::remember(kernel, inputs, outputs);
                     }
                     arrays.clear();
@@ -143,15 +146,9 @@ impl Plan {
 
 /// `needed` says which slots are needed after the steps, and on return, which are needed before or after them.
 fn with_last_uses(steps: Vec<Step>, needed: &mut [bool]) -> Vec<Task> {
-    let outlives = needed.to_vec();
     let task = |step: Step| {
-        let gives_result = step.outputs.iter().any(|output| outlives[output.slot]);
         let slots = step.inputs.iter().chain(&step.outputs).map(|operand| operand.slot);
-        Task {
-            last_uses: slots.filter(|&slot| !std::mem::replace(&mut needed[slot], true)).collect(),
-            gives_result,
-            step,
-        }
+        Task { last_uses: slots.filter(|&slot| !std::mem::replace(&mut needed[slot], true)).collect(), step }
     };
     let mut tasks: Vec<_> = steps.into_iter().rev().map(task).collect();
     tasks.reverse();

@@ -140,6 +140,27 @@ test("a compiled training step is one submit, and 2,000 of them take no more mem
   assert.ok(late.value < 1e-3 * early.value);
 });
 
+test("an eager loop reuses the buffers of dead results, and results that were kept keep their values", async () => {
+  const run = await openGpu();
+  const { buffers, values } = await run(async (gl) => {
+    const [step, kept] = [gl.ones([4]), []];
+    let x = gl.zeros([4]);
+    for (let i = 0; i < 6000; i++) {
+      x = x.add(step);
+      if (i % 499 === 0) kept.push([x, gl.cat([x, x]).cumsum(0)]);
+      if (i === 2999) step.mul_(2);
+    }
+    const buffers = gpu.createBuffer;
+    return { buffers, values: await Promise.all(kept.map(([x, sums]) => read(gl.stack([x.max(), sums.max()])))) };
+  });
+  assert.ok(buffers < 2000, `${buffers} buffers were made`);
+  const totals = Array.from({ length: 13 }, (_, i) => 499 * i + 1 + Math.max(0, 499 * i - 2999));
+  assert.deepEqual(
+    values,
+    totals.map((total) => [total, 8 * total]),
+  );
+});
+
 test("a tensor that is too large for the device is refused", async () => {
   assert.match(await run((gl) => failure(() => gl.rand([45_000, 45_000]))), /too large for this GPU/);
 });

@@ -8,7 +8,7 @@ use futures_channel::oneshot;
 use super::device::{Gpu, current};
 use super::platform;
 use super::pool::{Class, Slab};
-use crate::backend::{Buffer, cpu};
+use crate::backend::{Buffer, History, cpu};
 use crate::layout::{DType, Fault, Result, bail, ensure};
 
 /// Every dtype that the GPU has takes this many bytes.
@@ -63,6 +63,7 @@ impl Drop for Lease {
 pub struct Memory {
     lease: Lease,
     bytes: usize,
+    history: History,
 }
 
 impl Memory {
@@ -90,7 +91,12 @@ impl Memory {
         let mut gpu = lease.gpu.borrow_mut();
         gpu.tensor_bytes = gpu.tensor_bytes.wrapping_add(bytes);
         drop(gpu);
-        Ok(Self { lease, bytes })
+        Ok(Self { lease, bytes, history: History::default() })
+    }
+
+    /// How the contents came about.
+    pub fn history(&self) -> &History {
+        &self.history
     }
 
     /// `len` elements from `start` on, as they are now, or the first fault of any kernel since the last read.
@@ -102,12 +108,13 @@ impl Memory {
     /// The GPU buffer of `buffer` and its id, for a dispatch in `batch`. It fails if the device is lost, or if the work
     /// that made the contents failed.
     pub(super) fn bind(buffer: &Buffer, batch: u64, writable: bool) -> Result<(u64, wgpu::Buffer)> {
-        let Some(Self { lease, .. }) = crate::backend::gpu_memory(buffer) else {
+        let Some(Self { lease, history, .. }) = crate::backend::gpu_memory(buffer) else {
             bail!(Device, "a GPU kernel was given a tensor on the {}", buffer.device)
         };
         lease.check()?;
         if writable {
             lease.written.set(batch);
+            history.record_write();
         }
         Ok((lease.slab.id, lease.slab.buffer.clone()))
     }

@@ -19,9 +19,6 @@ pub struct Tile {
 }
 
 impl Tile {
-    /// For products with very few rows, which above all are depthwise convolutions.
-    pub const THIN: Self = Self { each: [1, 4], threads: [1, 1] };
-
     /// For `int32`, which the sharing kernel does not take.
     pub const WHOLE: Self = Self { each: [4, 4], threads: [1, 1] };
 
@@ -51,6 +48,8 @@ pub struct Parameters {
     pub scatter_work: usize,
     /// Tiles for products, best first.
     pub tiles: &'static [Tile],
+    /// The tile for products with very few rows, which above all are depthwise convolutions.
+    pub thin: Tile,
 }
 
 /// No thread loops much longer than this: drivers reset a GPU that seems stuck, and Mesa's software Vulkan leaves
@@ -71,6 +70,7 @@ static HARDWARE: Parameters = Parameters {
         Tile { each: [8, 4], threads: [8, 32] },
         Tile { each: [4, 4], threads: [8, 8] },
     ],
+    thin: Tile { each: [1, 4], threads: [1, 1] },
 };
 
 /// Measured on SwiftShader, where one load costs as much as many multiplications. Larger tiles run a little
@@ -84,6 +84,7 @@ static SOFTWARE: Parameters = Parameters {
     split_depth: 1024,
     scatter_work: 1 << 20,
     tiles: &[Tile { each: [16, 8], threads: [1, 1] }],
+    thin: Tile { each: [1, 16], threads: [1, 1] },
 };
 
 impl Tuning {

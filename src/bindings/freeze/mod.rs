@@ -4,11 +4,11 @@
 //! and that has lain unused, is written out as bytes that its handle keeps, and is freed here. If the handle is dead,
 //! the bytes go with it. If it is used again, it is thawed first.
 //!
-//! A large result whose inputs are still here is written as its [recipe](crate::backend::recipe) instead.
+//! A result that is large, or on the GPU, is written as its [recipe](crate::backend::recipe) if it has one.
 //!
 //! Parts that the object alone holds are written with it. A part that others share gets a slot and a handle of its own,
-//! which the frozen object links to, and it is frozen in turn once nothing in the engine holds it. A GPU buffer cannot
-//! be written out, so it is pinned instead: it keeps its slot until a finalizer reports its handle dead.
+//! which the frozen object links to, and it is frozen in turn once nothing in the engine holds it. A GPU buffer with no
+//! recipe cannot be written out, so it is pinned instead: it keeps its slot until a finalizer reports its handle dead.
 
 mod parts;
 mod stream;
@@ -19,10 +19,10 @@ use super::calls::fail;
 use super::host::host;
 use super::shortcut;
 use super::table::{Object, TABLE, Table};
-use crate::backend::Storage;
+use crate::backend;
 use crate::graph::trace;
 use crate::layout::Result;
-use stream::{Movable, Reader, Writer};
+use stream::{Movable, Part, Reader, Writer};
 
 /// Small objects share chunks of about this size. One live handle keeps a whole chunk, so they stay small.
 const CHUNK_WORDS: usize = 768;
@@ -67,8 +67,10 @@ fn sweep(at_any_age: bool) {
 fn freeze(slot: u32, writer: &mut Writer) {
     let Some(entry) = writer.table.entry(slot) else { return };
     if let Object::Buffer(buffer) = &entry.object
-        && let Storage::Gpu(_) = buffer.storage
+        && buffer.is_anchored()
     {
+        // Its handle may now be collected at any time, so no later recipe may link to it.
+        backend::history(buffer).inspect(|history| history.record_write());
         entry.pinned = true;
         return host(|host| host.pin(slot, buffer.len * buffer.dtype.width()));
     }

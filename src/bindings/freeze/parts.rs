@@ -40,7 +40,7 @@ part!(
     Buffer,
     Buffer,
     fn is_anchored(&self) -> bool {
-        matches!(self.storage, Storage::Gpu(_))
+        matches!(self.storage, Storage::Gpu(_)) && recipe::of(self).is_none()
     }
 );
 
@@ -123,22 +123,22 @@ mod contents {
 impl Movable for Buffer {
     fn pack(&self, writer: &mut Writer, _: u32) -> Result<()> {
         writer.words(&[self.dtype as u32, self.device as u32, self.len as u32]);
+        if let Some(recipe) = recipe::of(self) {
+            return recipe.pack(writer.tagged(contents::RECIPE), SHARED);
+        }
         match self.storage {
             Storage::Cpu(ref memory) if self.len <= MAX_INLINE_LEN => {
                 writer.tagged(contents::IN_CHUNK).list(memory.as_slice())
             }
-            Storage::Cpu(ref memory) => match recipe::of(self) {
-                Some(recipe) => return recipe.pack(writer.tagged(contents::RECIPE), SHARED),
-                None => {
-                    let bytes = bytes_to_js(PackedKind::Bytes, memory.as_slice())?;
-                    writer.tagged(contents::LINKED);
-                    host(|host| host.link_value(&bytes));
-                }
-            },
+            Storage::Cpu(ref memory) => {
+                let bytes = bytes_to_js(PackedKind::Bytes, memory.as_slice())?;
+                writer.tagged(contents::LINKED);
+                host(|host| host.link_value(&bytes));
+            }
             Storage::Constant(value) => writer.tagged(contents::CONSTANT).wide(value.to_bits()),
             Storage::Index => writer.words(&[contents::INDEX]),
             Storage::Traced { trace, slot } => writer.words(&[contents::TRACED, trace, slot]),
-            Storage::Gpu(_) => unreachable!("GPU buffers are anchored"),
+            Storage::Gpu(_) => unreachable!("a GPU buffer with no recipe is anchored"),
         }
         Ok(())
     }
@@ -165,7 +165,7 @@ impl Movable for Buffer {
 
 impl Movable for Recipe {
     fn pack(&self, writer: &mut Writer, _: u32) -> Result<()> {
-        writer.words(&[self.dtype as u32, self.len as u32, self.launches.len() as u32]);
+        writer.words(&[self.dtype as u32, self.device as u32, self.len as u32, self.launches.len() as u32]);
         for Launch { kernel, inputs, output } in &self.launches {
             writer.serialised(kernel);
             writer.tagged(inputs.len() as u32).layout(output);
@@ -181,7 +181,8 @@ impl Movable for Recipe {
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let mut recipe = Self { dtype: reader.dtype(), len: reader.word() as usize, launches: Vec::new() };
+        let (dtype, device, len) = (reader.dtype(), reader.device(), reader.word() as usize);
+        let mut recipe = Self { dtype, device, len, launches: Vec::new() };
         for _ in 0..reader.word() {
             let (kernel, count, output) = (reader.serialised(), reader.word(), reader.layout());
             let mut inputs = Vec::new();

@@ -142,7 +142,8 @@ impl<T: Part> Movable for Rc<T> {
             writer.chunk.push(INLINE);
             return T::pack(self, writer, depth + 1);
         }
-        writer.chunk.push(if is_sole_holder { ANCHORED } else { LINKED });
+        // A recipe that holds it weakly may yet link to it.
+        writer.chunk.push(if is_sole_holder && Rc::weak_count(self) == 0 { ANCHORED } else { LINKED });
         let slot = writer.table.slot_of_part(self.clone().into_object());
         writer.linked.push(slot);
         host(|host| host.link_slot(slot));

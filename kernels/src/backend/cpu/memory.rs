@@ -1,12 +1,11 @@
 //! Main memory for buffers, allocated fallibly and counted.
 
 use std::alloc;
-use std::any::Any;
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ptr::NonNull;
 use std::rc::Rc;
 
-use crate::backend::{Array, Storage};
+use crate::backend::{Array, History, Storage};
 use crate::layout::{DType, Layout, Result, bail};
 
 /// What every dtype needs, and what the allocator gives at no cost.
@@ -35,9 +34,8 @@ pub struct Memory {
     start: NonNull<u8>,
     block: alloc::Layout,
     derived: Cell<Vec<(DerivedKey, Option<Rc<Memory>>)>>,
-    writes: Cell<u32>,
-    /// A note on how the contents came about, which the next write removes.
-    pub origin: RefCell<Option<Rc<dyn Any>>>,
+    /// How the contents came about.
+    pub history: History,
 }
 
 impl Memory {
@@ -56,7 +54,7 @@ impl Memory {
                 _ => NonNull::new(unsafe { alloc::alloc(block) })?,
             };
             ALLOCATED.set(ALLOCATED.get() + block.size());
-            Some(Self { start, block, derived: Cell::default(), writes: Cell::new(0), origin: RefCell::new(None) })
+            Some(Self { start, block, derived: Cell::default(), history: History::default() })
         });
         match memory {
             Some(memory) => Ok(memory),
@@ -107,16 +105,10 @@ impl Memory {
         Ok(derived)
     }
 
-    /// A number that changes with every write.
-    pub fn writes(&self) -> u32 {
-        self.writes.get()
-    }
-
     /// Drops what was known of the contents. Whoever writes to them calls this.
     pub(super) fn forget_derived(&self) {
-        self.writes.set(self.writes.get().wrapping_add(1));
+        self.history.record_write();
         self.derived.take();
-        self.origin.take();
     }
 }
 

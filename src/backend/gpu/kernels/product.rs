@@ -105,7 +105,7 @@ impl Product<'_> {
         // Many tiny products would leave nearly all the threads of each workgroup idle.
         let wasteful = tile.thread_count() > 1 && filled(tile) < 0.1 && self.threads(tile) > tuning.busy_threads;
         match dtype {
-            _ if self.rows <= THIN_ROWS || wasteful => Tile::THIN,
+            _ if self.rows <= THIN_ROWS || wasteful => tuning.thin,
             DType::I32 => Tile::WHOLE,
             _ => tile,
         }

@@ -5,8 +5,8 @@ use std::ops::Range;
 use crate::backend::cpu::{Memory, parallel};
 use crate::layout::{DType, Result};
 
-/// The multiply-adds that make it worth waking one more thread: about 100 µs of work.
-const WORK_PER_THREAD: u64 = 2 << 20;
+/// The multiply-adds that make it worth waking one more thread: about 40 µs of work.
+const WORK_PER_THREAD: u64 = 1 << 20;
 
 /// Consecutive ranges of `size` indices, the last perhaps shorter, up to `end`.
 #[derive(Clone)]
