@@ -59,7 +59,7 @@ impl Plan {
         let folded_inputs = (0..interface.inputs.len()).filter(|&i| is_read[interface.inputs[i].slot]).collect();
         let tasks = with_last_uses(tasks, &mut kept);
         let folded = with_last_uses(folded, &mut kept);
-        let leaves_recipes = !interface.inputs.iter().any(|input| input.written);
+        let leaves_recipes = !interface.inputs.iter().any(|input| input.changed);
         let (slots, memo) = (program.slots, RefCell::default());
         Self { interface, results, slots, folded, tasks, folded_inputs, leaves_recipes, memo }
     }

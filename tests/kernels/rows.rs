@@ -23,7 +23,7 @@ pub async fn scans(rig: &mut Rig) {
         let (op, start) = if product { (Binary::Mul, 1.0) } else { (Binary::Add, 0.0) };
         let mut expected = Vec::new();
         for (i, &value) in values.values.iter().enumerate() {
-            let before = if i / step % shape[dim] == 0 { start } else { expected[i - step] };
+            let before = if (i / step).is_multiple_of(shape[dim]) { start } else { expected[i - step] };
             expected.push(binary(op, before, value, dtype));
         }
         let (kernel, inputs) = (Kernel::Scan { product, dim }, [input]);
