@@ -37,7 +37,7 @@ let lastIdentity = 0;
  * Plain JavaScript in `fn` (counters, logging, numbers from a closure) runs only while tracing. In all else a call
  * gives what `fn` would: results, writes to tensors, `grad`, random state and optimizer state.
  */
-export function compile<A extends unknown[], R>(fn: (...args: A) => R): Compiled<A, R> {
+export function compile<A extends unknown[] = Tensor[], R = unknown>(fn: (...args: A) => R): Compiled<A, R> {
   expectFunction("compile", fn);
   let id: number | undefined;
 
