@@ -14,8 +14,8 @@ export interface HeatMap {
   /** By default the scale is the graph's, which is the same for every tensor. */
   hasOwnScale?: boolean;
   /** Flat indices into the whole tensor. */
-  chosen?: number;
   marked?: number[];
+  /** Lets the user pick a cell, which is then `state.cell`. */
   onChoose?: (cell: number) => void;
   /** The width over the height that the planes are arranged to fill. */
   aspect?: number;
@@ -75,10 +75,11 @@ class Tiling {
 }
 
 export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
-  const { planes, label, chosen, marked, onChoose } = map;
+  const { planes, label, marked, onChoose } = map;
   if (planes.values.length === 0) return nothing;
   const tiling = new Tiling(planes, map.aspect ?? 2);
-  const at = chosen === undefined ? undefined : tiling.fromCell(chosen);
+  const chosenPlace = () => (onChoose && state.cell !== undefined ? tiling.fromCell(state.cell) : undefined);
+  const [at, chosen] = [chosenPlace(), onChoose && state.cell];
   const click = ({ offsetX, offsetY, target }: MouseEvent) => {
     const { clientWidth, clientHeight } = target as Element;
     const place = tiling.valueAt((offsetX / clientWidth) * tiling.width, (offsetY / clientHeight) * tiling.height);
@@ -90,7 +91,9 @@ export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
     ];
     if (move === undefined) return;
     event.preventDefault();
-    onChoose?.(tiling.toCell(at === undefined ? 0 : clamp(at + move, 0, planes.values.length - 1)));
+    // An earlier key may have moved it since the last frame.
+    const from = chosenPlace();
+    onChoose?.(tiling.toCell(from === undefined ? 0 : clamp(from + move, 0, planes.values.length - 1)));
   };
   const total = sizeOf(planes.shape);
   const readout =
@@ -112,7 +115,7 @@ export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
 
 function draw(map: HeatMap, tiling: Tiling, context: CanvasRenderingContext2D, width: number, height: number): void {
   const { planes, rows, columns, values } = map.planes;
-  const { hasOwnScale, chosen, marked } = map;
+  const { hasOwnScale, marked, onChoose } = map;
   const colorOf = hasOwnScale ? ownScale(values) : (value: number) => signedColor(value, state.isDark);
   const [cellWidth, cellHeight] = [width / tiling.width, height / tiling.height];
   const box = (at: number): [number, number, number, number] => {
@@ -153,7 +156,7 @@ function draw(map: HeatMap, tiling: Tiling, context: CanvasRenderingContext2D, w
 
   context.strokeStyle = css(ink());
   context.lineWidth = cellWidth >= 12 ? 2 : 1;
-  for (const cell of marked ?? [chosen ?? -1]) {
+  for (const cell of marked ?? [(onChoose && state.cell) ?? -1]) {
     const at = cell < 0 ? undefined : tiling.fromCell(cell);
     if (at === undefined) continue;
     const [x, y] = box(at);

@@ -87,9 +87,9 @@ function tensorView(label: string, node: GraphNode, summary: Summary, spread?: S
     share(nans, "NaN"),
     share(infinities, "infinite"),
   ];
-  const { hasOwnScale, cell: chosen } = state;
+  const { hasOwnScale } = state;
   const planes = spread?.planes ?? cornerOf(node, summary);
-  return html`${heatMap({ planes, label, hasOwnScale, chosen, onChoose: (cell) => select(node.id, cell) })}
+  return html`${heatMap({ planes, label, hasOwnScale, onChoose: (cell) => select(node.id, cell) })}
     <p class="statistics">${statistics.filter(Boolean).join(" · ")}</p>
     ${spread && count >= 32 ? histogram(spread.histogram) : nothing}`;
 }
