@@ -67,10 +67,11 @@ export async function buildBinary(binary, profile) {
   const name = `${binary}.${profile}`;
   const folder = path.join(ROOT, "target/binaries", name);
   await unlessUnchanged(name, { inputs: [compiled, "scripts/lib/binaries.mjs"], outputs: [folder] }, async () => {
-    const output = ["--out-dir", folder, "--out-name", binary];
+    // Under one name, binaries that differ only in their instructions get the same glue.
+    const output = ["--out-dir", folder, "--out-name", "engine"];
     await runBeside(["wasm-bindgen", compiled, "--target", "web", "--omit-default-module-path", ...output]);
     const wasm = path.join(folder, `${binary}.wasm`);
-    renameSync(path.join(folder, `${binary}_bg.wasm`), wasm);
+    renameSync(path.join(folder, "engine_bg.wasm"), wasm);
     if (profile === "web") await optimise(wasm, binary);
     appendFileSync(wasm, customSection("gradlens", binary));
   });
@@ -85,7 +86,9 @@ function optimise(file, binary) {
   const { relaxed, threads } = featuresOf(binary);
   const features = [...BASE_FEATURES, ...(relaxed ? ["relaxed-simd"] : []), ...(threads ? ["threads"] : [])];
   const enable = features.map((feature) => `--enable-${feature}`);
-  return runBeside(["wasm-opt", "-Os", "--strip-debug", "--strip-producers", ...enable, file, "-o", file]);
+  // Sorting by name puts like functions side by side, where gzip finds what they share.
+  const passes = ["-Os", "--reorder-functions-by-name", "--strip-debug", "--strip-producers"];
+  return runBeside(["wasm-opt", ...passes, ...enable, file, "-o", file]);
 }
 
 /**

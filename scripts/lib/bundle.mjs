@@ -18,11 +18,21 @@ export async function bundle(binaries, { minify }) {
     rmSync(folder, { recursive: true, force: true });
     mkdirSync(folder, { recursive: true });
   }
+  /** @type {string[]} */
+  const distinctGlues = [];
+  /** @type {Map<string, number>} */
+  const glueOf = new Map();
   for (const [name, folder] of binaries) {
     copyFileSync(path.join(folder, `${name}.wasm`), path.join(DIST, `${name}.wasm`));
-    for (const file of [`${name}.js`, `${name}.d.ts`]) copyFileSync(path.join(folder, file), path.join(GLUE, file));
+    const glue = readFileSync(path.join(folder, "engine.js"), "utf8");
+    if (!distinctGlues.includes(glue)) distinctGlues.push(glue);
+    const index = distinctGlues.indexOf(glue);
+    glueOf.set(name, index);
+    for (const type of ["js", "d.ts"]) {
+      copyFileSync(path.join(folder, `engine.${type}`), path.join(GLUE, `glue${index}.${type}`));
+    }
   }
-  writeTables([...binaries.keys()]);
+  writeTables(glueOf);
 
   // Imported late, since the set-up may only just have installed it.
   const esbuild = await import("esbuild");
@@ -73,18 +83,18 @@ function embedding(binary) {
 
 /**
  * Writes the modules through which the loader reaches each binary's file and glue.
- * @param {string[]} names
+ * @param {Map<string, number>} glueOf The number of each binary's glue.
  */
-function writeTables(names) {
+function writeTables(glueOf) {
   // Bundlers copy a file only when they see `new URL` with a literal path.
-  const urls = names.map((name) => `  "${name}": () => new URL("./${name}.wasm", import.meta.url),`);
+  const urls = [...glueOf.keys()].map((name) => `  "${name}": () => new URL("./${name}.wasm", import.meta.url),`);
   writeModule("urls.ts", ["export const urls: Record<string, () => URL> = {", ...urls, "};"]);
   writeModule("glue.ts", [
-    ...names.map((name, i) => `import * as glue${i} from "./${name}.js";`),
+    ...[...new Set(glueOf.values())].map((i) => `import * as glue${i} from "./glue${i}.js";`),
     "export type Glue = typeof glue0;",
     "export type Exports = glue0.InitOutput;",
     "export const glues: Record<string, unknown> = {",
-    ...names.map((name, i) => `  "${name}": glue${i},`),
+    ...[...glueOf].map(([name, i]) => `  "${name}": glue${i},`),
     "};",
   ]);
 }

@@ -29,7 +29,7 @@ const LESSONS = {
     const { contributions, grad } = await lab.node("x");
     assert.equal(contributions.length, 2);
     assertClose(scalar(grad), 3 * Math.sin(1.5) + 2.25 * Math.cos(1.5));
-    assert.match(await lab.text(".rule.total"), /all 2 uses add up/);
+    assert.match(await lab.text(".rule.total"), /the 2 uses add up/);
   },
   async matmul(lab) {
     await lab.page.locator(".quantity.gradient canvas").focus();

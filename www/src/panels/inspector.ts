@@ -138,7 +138,7 @@ function rules(snapshot: GraphSnapshot, node: GraphNode, arrived: Contribution[]
     formatSummary(last.total),
   ]);
   const [earlier, waiting] = [arrived.length - shown.length, node.contributions.length - arrived.length];
-  const tally = waiting ? `so far, with ${waiting} more to come` : `all ${arrived.length} uses add up`;
+  const tally = waiting ? `so far, with ${waiting} more to come` : `the ${arrived.length} uses add up`;
   return html`<section class="rules">
     <h3>Chain rule</h3>
     ${earlier ? html`<p class="via">${earlier} earlier uses, then</p>` : nothing}
