@@ -110,8 +110,9 @@ function thaw(root: Handle): void {
 function rebuild(handle: Handle, frozen: Frozen): void {
   const { chunk, start, end } = frozen;
   [links, linksRead] = [frozen.links, 0];
-  const words = chunk.words?.slice(start, end) ?? readRing(chunk.origin + start, chunk.origin + end);
-  const slot = glue.thaw(Array.isArray(words) ? new Uint32Array(words) : words);
+  const words = chunk.words?.slice(start, end) ?? readRing(chunk.origin + start, end - start);
+  // The glue copies with `set`, which takes a plain array too.
+  const slot = glue.thaw(words as Uint32Array);
   links = undefined;
   if (slot < 0) throw delivered();
   handles[slot] = handle;

@@ -50,23 +50,18 @@ function placeOf({ slot, frozen }: Tensor): number {
   return frozen === undefined ? slot : frozen.chunk.origin + frozen.start;
 }
 
-/** A copy of words that are still in the ring. */
-export function readRing(start: number, stop: number): Uint32Array {
-  return new Uint32Array(new Uint8Array(view(address + 4 * start, 4 * (stop - start))).buffer);
-}
-
-/** The words of a full chunk. A plain array is several times quicker to make than a typed one, but twice the size. */
-function copyChunk(origin: number, length: number): Chunk["words"] {
-  if (length > MAX_PLAIN_WORDS) return readRing(origin, origin + length);
-  const { buffer, byteOffset } = view(address + 4 * origin, 4 * length);
-  const [source, words] = [new Int32Array(buffer, byteOffset, length), new Array<number>(length)];
+/** A copy of words that are in the ring. A plain array is much quicker to make than a typed one, but twice the size. */
+export function readRing(start: number, length: number): Uint32Array | number[] {
+  const bytes = view(address + 4 * start, 4 * length);
+  if (length > MAX_PLAIN_WORDS) return new Uint32Array(new Uint8Array(bytes).buffer);
+  const [source, words] = [new Int32Array(bytes.buffer, bytes.byteOffset, length), new Array<number>(length)];
   for (let i = 0; i < length; i++) words[i] = source[i] as number;
   return words;
 }
 
 function openChunk(): void {
   const full = ring[place];
-  if (full) full.words = copyChunk(full.origin, end);
+  if (full) full.words = readRing(full.origin, end);
   else address = wasm.openRing(CHUNKS * CHUNK_STRIDE) >>> 0;
   place = (place + 1) % CHUNKS;
   const overwritten = ring[place];

@@ -23,7 +23,8 @@ const MIN_PATIENCE: u64 = 256 << 10;
 const MAX_PATIENCE: u64 = 64 << 20;
 /// A tensor outlasts this many others of its size, which is enough for the skip connections of most models.
 const TENSORS_OUTLASTED: u64 = 4;
-/// Large CPU tensors are frozen in batches of this many, so that most still find the inputs of their recipes.
+/// After a sweep has had to copy, large tensors are frozen in batches of this many, so that most still find the inputs
+/// of their recipes.
 const BATCH: u64 = 16;
 const MAX_BATCH_BYTES: u64 = 64 << 20;
 
@@ -78,6 +79,8 @@ pub struct Table {
     next_sweep: u64,
     /// Sweeps wait until then, because a scope is about to free its tensors without copying them.
     paused_until: u64,
+    /// Whether the last sweep met a large buffer that had no recipe.
+    pub has_copied: bool,
 }
 
 impl Table {
@@ -111,10 +114,11 @@ impl Table {
         let patience = if let Object::Tensor(tensor) = &object {
             tensor.parts().host_tag.set(slot + 1);
             let bytes = tensor.numel() as u64 * 4;
-            if tensor.device() != Device::Cpu {
+            let (is_large, on_cpu) = (bytes >= recipe::MIN_BYTES as u64, tensor.device() == Device::Cpu);
+            if is_large || !on_cpu {
                 arrival = self.clock;
-            } else if bytes >= recipe::MIN_BYTES as u64 {
-                arrival = self.clock;
+            }
+            if is_large && on_cpu && self.has_copied {
                 self.next_sweep = self.next_sweep.max(self.last_sweep + (bytes * BATCH).min(MAX_BATCH_BYTES));
             }
             (bytes * TENSORS_OUTLASTED).max(2 * (self.clock - last_used)).clamp(MIN_PATIENCE, MAX_PATIENCE)

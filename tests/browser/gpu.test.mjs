@@ -161,6 +161,14 @@ test("an eager loop reuses the buffers of dead results, and results that were ke
   );
 });
 
+test("tensors that are kept, dropped and overwritten at random hold their values", async () => {
+  for (const [seed, length] of [9, 6000].entries()) {
+    const options = { seed, length, steps: 3000 };
+    const check = async (gl, options) => (await import("/tests/support/churn.mjs")).firstDifference(gl, options);
+    assert.equal(await run(check, options), null, `length ${length}`);
+  }
+});
+
 test("a tensor that is too large for the device is refused", async () => {
   assert.match(await run((gl) => failure(() => gl.rand([45_000, 45_000]))), /too large for this GPU/);
 });

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { test } from "node:test";
 import * as gl from "gradlens";
+import { firstDifference } from "../support/churn.mjs";
 import { LOOPS } from "../support/loops.mjs";
 
 await gl.init();
@@ -77,6 +78,12 @@ test("results come back right when the temporaries that they were made from are 
     results.map((result) => result.toTypedArray()),
     expected,
   );
+});
+
+test("tensors that are kept, dropped and overwritten at random hold their values", async () => {
+  for (const [seed, length] of [9, 300, 1500, 6000].entries()) {
+    assert.equal(await firstDifference(gl, { seed, length, steps: 3000 }), null, `length ${length}`);
+  }
 });
 
 test("a compiled step that overwrites an input from its own result leaks nothing", () => {

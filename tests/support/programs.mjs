@@ -1,6 +1,6 @@
 // Seeded random programs of views, elementwise ops, reductions, products and writes. Runs in Node and in a page.
 
-function generator(seed) {
+export function generator(seed) {
   let state = Math.imul(seed + 1, 0x9e3779b1);
   return (count) => {
     state = Math.imul(state ^ (state >>> 15), 0x2c1b3c6d) + 0x297a2d39;

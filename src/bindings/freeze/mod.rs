@@ -49,6 +49,7 @@ fn sweep(at_any_age: bool) {
         return;
     }
     TABLE.with_borrow_mut(|table| {
+        table.has_copied = false;
         let mut writer = Writer { linked: table.oldest_first(), chunk: Vec::new(), table };
         // Freezing an object may leave the parts that it links to unheld, so those join the work list.
         while let Some(slot) = writer.linked.pop() {

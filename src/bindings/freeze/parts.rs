@@ -132,7 +132,7 @@ impl Movable for Buffer {
             }
             Storage::Cpu(ref memory) => {
                 let bytes = bytes_to_js(PackedKind::Bytes, memory.as_slice())?;
-                writer.tagged(contents::LINKED);
+                writer.tagged(contents::LINKED).table.has_copied |= memory.as_slice::<u8>().len() >= recipe::MIN_BYTES;
                 host(|host| host.link_value(&bytes));
             }
             Storage::Constant(value) => writer.tagged(contents::CONSTANT).wide(value.to_bits()),
