@@ -40,6 +40,8 @@ class Part implements Handle {
   frozen: Frozen | undefined;
   /** While pinned, memory that is never touched, by which the collector feels the weight of a GPU buffer. */
   ballast: ArrayBuffer | undefined;
+  /** The links to it that have not been given up. Those of objects that were collected still count. */
+  holders = 0;
 
   constructor(slot: number) {
     this.slot = slot;
@@ -86,12 +88,32 @@ export function isDisposed({ slot, frozen }: Tensor): boolean {
 }
 
 export function dispose(tensor: Tensor): void {
-  if (tensor.slot !== AWAY) {
-    wasm.release(tensor.slot);
-    handles[tensor.slot] = undefined;
+  unlink(empty(tensor));
+}
+
+/** Frees what a handle has in the engine, and returns what it had outside. */
+function empty(handle: Handle): Frozen | undefined {
+  const { slot, frozen } = handle;
+  if (slot !== AWAY) {
+    wasm.release(slot);
+    handles[slot] = undefined;
   }
-  tensor.slot = AWAY;
-  tensor.frozen = undefined;
+  handle.slot = AWAY;
+  handle.frozen = undefined;
+  return frozen;
+}
+
+/** Gives up the links of an object that is no longer frozen, and frees the parts that nothing else links to. */
+function unlink(root: Frozen | undefined): void {
+  if (!root?.links) return;
+  const pending: (Frozen | undefined)[] = [root];
+  while (pending.length > 0) {
+    for (const link of pending.pop()?.links ?? []) {
+      if (!(link instanceof Part) || --link.holders > 0) continue;
+      if (link.ballast) pinned.unregister(link);
+      pending.push(empty(link));
+    }
+  }
 }
 
 /** Thaws links before the objects that hold them. A graph can be any length, so this does not recurse. */
@@ -118,6 +140,7 @@ function rebuild(handle: Handle, frozen: Frozen): void {
   handles[slot] = handle;
   handle.slot = slot;
   handle.frozen = undefined;
+  unlink(frozen);
 }
 
 function link(value: unknown): void {
@@ -133,6 +156,7 @@ export const freezer = {
 
   linkSlot(slot: number): void {
     handles[slot] ??= new Part(slot);
+    (handles[slot] as Part).holders++;
     link(handles[slot]);
   },
 
@@ -174,9 +198,5 @@ export const freezer = {
   nextBytes(address: number): void {
     const bytes = nextLink() as Uint8Array;
     view(address, bytes.length).set(bytes);
-  },
-
-  forget(slot: number): void {
-    handles[slot] = undefined;
   },
 };

@@ -143,6 +143,10 @@ fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
         Kernel::Conv { pass: ConvPass::Forward, .. } => first_inputs[1].shape()[1..].iter().product(),
         _ => return None,
     };
+    // The GPU reports a fault later, and would report it again.
+    if result.device != Device::Cpu && can_fault(kernel) {
+        return None;
+    }
     let size = bytes_of(result);
     let mut burden = (size / 4).max(parts.len().saturating_mul(MIN_BYTES / 4));
     // A write copies an input that is kept, and on the GPU that would add dispatches to every training step.
@@ -169,6 +173,15 @@ fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
     let recipe = Recipe { dtype: result.dtype, device: result.device, len: result.len, launches };
     history(result)?.note.replace(Some(Rc::new(Note { recipe, burden })));
     Some(())
+}
+
+fn can_fault(kernel: &Kernel) -> bool {
+    match kernel {
+        Kernel::Map(expr) | Kernel::Matmul { epilogue: Some(expr) } | Kernel::Conv { epilogue: Some(expr), .. } => {
+            expr.can_fault()
+        }
+        _ => matches!(kernel, Kernel::Gather { .. }),
+    }
 }
 
 /// The recipe of a buffer, if it has one that can still be followed.

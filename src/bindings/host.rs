@@ -41,8 +41,6 @@ extern "C" {
     pub fn next_value(this: &Host) -> JsValue;
     #[wasm_bindgen(method, js_name = nextBytes)]
     pub fn next_bytes(this: &Host, target: *mut u8);
-    #[wasm_bindgen(method)]
-    pub fn forget(this: &Host, slot: u32);
 }
 
 thread_local! {

@@ -5,6 +5,7 @@
 
 mod calls;
 mod freeze;
+mod heap;
 mod host;
 mod shortcut;
 mod stack;

@@ -38,7 +38,7 @@ impl Progress {
     fn change(&self, index: usize, f: &dyn Fn(f64) -> f64) -> Result<f64> {
         let cell = self.0.cell();
         let mut buffer = cell.buffer.borrow_mut();
-        if let (Storage::Cpu(memory), 2..) = (&buffer.storage, Rc::strong_count(&buffer)) {
+        if let (Storage::Cpu(memory), 2..) = (&buffer.storage, Rc::strong_count(&buffer) + Rc::weak_count(&buffer)) {
             // Whoever shares the buffer, such as a checkpoint, keeps the old numbers.
             *buffer = Tensor::from_slice_on::<f64>(memory.as_slice(), &[buffer.len], Device::Cpu)?
                 .cell()

@@ -99,7 +99,10 @@ test("a bad index is reported at the next read, and only there", async () => {
   const [first, second] = await run(async (gl) => {
     const values = gl.tensor([1, 2]);
     const picked = values.indexSelect(0, gl.tensor([2], { dtype: "int32" }));
-    return [await failure(() => read(picked)), await read(values)];
+    const first = await failure(() => read(picked));
+    for (let i = 0; i < 40; i++) gl.zeros([1 << 18], { device: "cpu" });
+    picked.add(1);
+    return [first, await read(values)];
   });
   assert.match(first, /index is out of range/);
   assert.deepEqual(second, [1, 2]);
@@ -167,6 +170,20 @@ test("tensors that are kept, dropped and overwritten at random hold their values
     const check = async (gl, options) => (await import("/tests/support/churn.mjs")).firstDifference(gl, options);
     assert.equal(await run(check, options), null, `length ${length}`);
   }
+});
+
+test("dispose frees tensors that have lain unused, and what their recipes held", async () => {
+  const run = await openGpu();
+  const held = await run((gl) => {
+    for (let i = 0; i < 5; i++) {
+      const source = gl.rand([1 << 18]);
+      const result = source.add(1);
+      for (let j = 0; j < 40; j++) gl.zeros([1 << 18], { device: "cpu" });
+      for (const tensor of [source, result]) tensor.dispose();
+    }
+    return gl.memory().gpuBytes;
+  });
+  assert.equal(held, 0);
 });
 
 test("a tensor that is too large for the device is refused", async () => {

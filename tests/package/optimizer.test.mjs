@@ -145,3 +145,13 @@ test("the examples in docs/training.md run, and the first one learns", async () 
   assert.ok(loss.item() < 0.3, `the loss is ${loss}`);
   assert.deepEqual(names, ["gain", "layers.0.weight", "layers.0.bias"]);
 });
+
+test("an optimizer of many tensors goes on after its state has been copied", () => {
+  const parameters = Array.from({ length: 600 }, () => gl.ones([2], { requiresGrad: true }));
+  const optimizer = new gl.optim.Adam(parameters, { lr: 0.25 });
+  gl.stack(parameters).sum().backward();
+  optimizer.step();
+  const copy = optimizer.stateDict().step.clone();
+  optimizer.step();
+  assert.deepEqual([copy.max().item(), optimizer.stateDict().step.max().item()], [1, 2]);
+});

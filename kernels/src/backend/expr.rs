@@ -88,6 +88,11 @@ pub struct Expr {
 }
 
 impl Expr {
+    /// Whether it checks its data.
+    pub fn can_fault(&self) -> bool {
+        self.code.iter().any(|(instr, _)| matches!(instr, Instr::Require(..)))
+    }
+
     /// The expression whose one output is its one input.
     pub fn identity(dtype: DType) -> Self {
         let mut expr = Self::default();

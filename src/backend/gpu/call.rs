@@ -9,7 +9,7 @@ use super::dispatch::Dispatch;
 use super::shader::{Axis, Binding, Operand, Shader, Source};
 use super::template::Template;
 use super::tuning::Parameters;
-use crate::backend::{Array, Buffer, Expr, Instr, Storage};
+use crate::backend::{Array, Buffer, Expr, Storage};
 use crate::layout::{DType, Layout, Result, Shape, coalesce};
 
 /// The parameters that the device's kernels are cut to.
@@ -123,7 +123,7 @@ impl Call {
                 self.operand(name, Some(first + i), array, Binding { dtype: array.dtype(), writable, vectors: false });
             }
         }
-        self.shader.faults |= expr.code.iter().any(|(instr, _)| matches!(instr, Instr::Require(..)));
+        self.shader.faults |= expr.can_fault();
         self.shader.expr = Some(expr.clone());
         self
     }

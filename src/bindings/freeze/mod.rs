@@ -17,8 +17,8 @@ use wasm_bindgen::prelude::*;
 
 use super::calls::fail;
 use super::host::host;
-use super::shortcut;
 use super::table::{Object, TABLE, Table};
+use super::{heap, shortcut};
 use crate::backend;
 use crate::graph::trace;
 use crate::layout::Result;
@@ -34,6 +34,7 @@ pub const SMALL_RESULT: u32 = 1;
 pub fn sweep_if_due() {
     if TABLE.with_borrow(Table::sweep_is_due) {
         sweep(false);
+        heap::make_headroom();
     }
 }
 
@@ -95,13 +96,9 @@ pub fn thaw(words: &[u32]) -> i32 {
         if tag == SMALL_RESULT {
             return Ok(table.slot_of_tensor(shortcut::thaw(words)?));
         }
-        let mut reader = Reader { words, table, adopted: Vec::new() };
+        let mut reader = Reader { words, table };
         let last_used = reader.wide();
         let object = Object::unpack(&mut reader)?;
-        for slot in reader.adopted {
-            table.remove(slot);
-            host(|host| host.forget(slot));
-        }
         Ok(table.insert(object, last_used))
     };
     TABLE.with_borrow_mut(rebuild).map_or_else(|error| fail(&error), |slot| slot as i32)

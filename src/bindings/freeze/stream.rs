@@ -17,10 +17,8 @@ pub const SHARED: u32 = MAX_DEPTH;
 
 /// How a frozen object holds a part: within its own words,
 const INLINE: u32 = 0;
-/// by a link that others may have too,
+/// or by a link that others may have too.
 const LINKED: u32 = 1;
-/// or by a link of its own, so that the part's slot can go when the object is thawed.
-const ANCHORED: u32 = 2;
 
 /// Something that can be written out and rebuilt.
 pub trait Movable: Sized {
@@ -90,8 +88,6 @@ impl Writer<'_> {
 pub struct Reader<'a> {
     pub table: &'a mut Table,
     pub words: &'a [u32],
-    /// The slots to release once the object is whole.
-    pub adopted: Vec<u32>,
 }
 
 impl<'a> Reader<'a> {
@@ -137,13 +133,11 @@ impl<'a> Reader<'a> {
 
 impl<T: Part> Movable for Rc<T> {
     fn pack(&self, writer: &mut Writer, depth: u32) -> Result<()> {
-        let is_sole_holder = Rc::strong_count(self) == 1 && depth < MAX_DEPTH;
-        if is_sole_holder && !self.is_anchored() {
+        if Rc::strong_count(self) == 1 && depth < MAX_DEPTH && !self.is_anchored() {
             writer.chunk.push(INLINE);
             return T::pack(self, writer, depth + 1);
         }
-        // A recipe that holds it weakly may yet link to it.
-        writer.chunk.push(if is_sole_holder && Rc::weak_count(self) == 0 { ANCHORED } else { LINKED });
+        writer.chunk.push(LINKED);
         let slot = writer.table.slot_of_part(self.clone().into_object());
         writer.linked.push(slot);
         host(|host| host.link_slot(slot));
@@ -151,14 +145,10 @@ impl<T: Part> Movable for Rc<T> {
     }
 
     fn unpack(reader: &mut Reader) -> Result<Self> {
-        let holding = reader.word();
-        if holding == INLINE {
+        if reader.word() == INLINE {
             return T::unpack(reader).map(Rc::new);
         }
         let slot = host(|host| host.next_slot());
-        if holding == ANCHORED {
-            reader.adopted.push(slot);
-        }
         let part = reader.table.entry(slot).and_then(|entry| {
             entry.pinned = false;
             T::from_object(&entry.object)
