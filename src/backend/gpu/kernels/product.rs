@@ -142,7 +142,7 @@ impl Product<'_> {
             call.flag(vectors, loads != Loads::Scalars).flag(by_tap, loads == Loads::ByTap);
         }
         call.write("result", &result).evaluate(epilogue, 1, &extras, &[]);
-        (self.describe)(&mut call);
+        (self.describe)(call.flag("FLOAT", result.dtype().is_float()));
 
         let ([down, across], [tile_rows, tile_columns]) = (self.grid(tile), tile.size());
         call.constant("ROWS", tile.each[0]).constant("ROW_QUADS", tile.each[0] / 4).constant("QUADS", tile.each[1] / 4);

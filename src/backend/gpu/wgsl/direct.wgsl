@@ -10,7 +10,10 @@ fn item(index: i32) {
     let along_b = column_shift(tap);
     #q<QUADS #j<4 let y$q_$j = column_element(b$q_$j + along_b);
     #i<ROWS let x$i = read_a(a$i + along_a);
-    #i<ROWS #q<QUADS sum$i_$q += x$i * vec4(y$q_0, y$q_1, y$q_2, y$q_3);
+    #q<QUADS let y$q = vec4(y$q_0, y$q_1, y$q_2, y$q_3);
+    // SwiftShader does not fuse these by itself, and takes half as long again without.
+    #FLOAT #i<ROWS #q<QUADS sum$i_$q = fma(vec4(x$i), y$q, sum$i_$q);
+    #!FLOAT #i<ROWS #q<QUADS sum$i_$q += x$i * y$q;
     tap = next_tap(tap);
   }
   var sums: Sums;
