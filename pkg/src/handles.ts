@@ -130,17 +130,20 @@ function thaw(root: Handle): void {
 }
 
 function rebuild(handle: Handle, frozen: Frozen): void {
-  const { chunk, start, end } = frozen;
   [links, linksRead] = [frozen.links, 0];
-  const words = chunk.words?.slice(start, end) ?? readRing(chunk.origin + start, end - start);
   // The glue copies with `set`, which takes a plain array too.
-  const slot = glue.thaw(words as Uint32Array);
+  const slot = glue.thaw(wordsOf(frozen) as Uint32Array);
   links = undefined;
   if (slot < 0) throw delivered();
   handles[slot] = handle;
   handle.slot = slot;
   handle.frozen = undefined;
   unlink(frozen);
+}
+
+function wordsOf({ chunk: { words, origin }, start, end }: Frozen): Uint32Array | number[] {
+  if (!words) return readRing(origin + start, end - start);
+  return Array.isArray(words) ? words.slice(start, end) : words.subarray(start, end);
 }
 
 function link(value: unknown): void {

@@ -115,7 +115,7 @@ fn is_wanted(buffer: &Buffer) -> bool {
     cfg!(target_arch = "wasm32") && bytes_of(buffer) >= MIN_BYTES
 }
 
-/// Comes after a launch whose result the host may get.
+/// Comes after a launch whose result may reach the host, or go into one that does.
 #[inline]
 pub fn remember(kernel: &Kernel, inputs: &[Array], outputs: &[Array]) {
     if let [output] = outputs
@@ -144,7 +144,7 @@ fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
         _ => return None,
     };
     // The GPU reports a fault later, and would report it again.
-    if result.device != Device::Cpu && can_fault(kernel) {
+    if terms > MAX_TERMS || (result.device != Device::Cpu && can_fault(kernel)) {
         return None;
     }
     let size = bytes_of(result);
@@ -157,7 +157,7 @@ fn write_note(kernel: &Kernel, parts: &[(&[Array], &Array)]) -> Option<()> {
         for Array { buffer, layout } in *inputs {
             let note = Note::of(buffer);
             burden = burden.saturating_add(note.as_ref().map_or(bytes_of(buffer), |note| note.burden));
-            if terms > MAX_TERMS || burden / MAX_BURDEN > size {
+            if burden / MAX_BURDEN > size {
                 return None;
             }
             let _kept = (note.is_none() && bytes_of(buffer) <= small).then(|| buffer.clone());

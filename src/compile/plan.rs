@@ -24,10 +24,10 @@ pub struct Plan {
     tasks: Vec<Task>,
     /// The inputs that folded steps read.
     folded_inputs: Vec<usize>,
-    /// A training step leaves none: its own update would void them.
-    leaves_recipes: bool,
     /// The versions of those inputs, and the literals with what was folded from them.
     memo: RefCell<Option<(Vec<u64>, Buffers)>>,
+    /// A training step leaves none: its own update would void them.
+    leaves_recipes: bool,
 }
 
 struct Task {

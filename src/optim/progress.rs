@@ -39,7 +39,7 @@ impl Progress {
         let cell = self.0.cell();
         let mut buffer = cell.buffer.borrow_mut();
         if let (Storage::Cpu(memory), 2..) = (&buffer.storage, Rc::strong_count(&buffer) + Rc::weak_count(&buffer)) {
-            // Whoever shares the buffer, such as a checkpoint, keeps the old numbers.
+            // Whoever shares the buffer, such as a checkpoint, keeps the old numbers. A recipe's weak hold counts too.
             *buffer = Tensor::from_slice_on::<f64>(memory.as_slice(), &[buffer.len], Device::Cpu)?
                 .cell()
                 .buffer

@@ -74,12 +74,15 @@ class Tiling {
   }
 }
 
+const chosenCell = ({ onChoose }: HeatMap): number | undefined => (onChoose ? state.cell : undefined);
+
 export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
   const { planes, label, marked, onChoose } = map;
   if (planes.values.length === 0) return nothing;
   const tiling = new Tiling(planes, map.aspect ?? 2);
-  const chosenPlace = () => (onChoose && state.cell !== undefined ? tiling.fromCell(state.cell) : undefined);
-  const [at, chosen] = [chosenPlace(), onChoose && state.cell];
+  const placeOf = (cell?: number) => (cell === undefined ? undefined : tiling.fromCell(cell));
+  const chosen = chosenCell(map);
+  const at = placeOf(chosen);
   const click = ({ offsetX, offsetY, target }: MouseEvent) => {
     const { clientWidth, clientHeight } = target as Element;
     const place = tiling.valueAt((offsetX / clientWidth) * tiling.width, (offsetY / clientHeight) * tiling.height);
@@ -92,7 +95,7 @@ export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
     if (move === undefined) return;
     event.preventDefault();
     // An earlier key may have moved it since the last frame.
-    const from = chosenPlace();
+    const from = placeOf(chosenCell(map));
     onChoose?.(tiling.toCell(from === undefined ? 0 : clamp(from + move, 0, planes.values.length - 1)));
   };
   const total = sizeOf(planes.shape);
@@ -115,7 +118,7 @@ export function heatMap(map: HeatMap): TemplateResult | typeof nothing {
 
 function draw(map: HeatMap, tiling: Tiling, context: CanvasRenderingContext2D, width: number, height: number): void {
   const { planes, rows, columns, values } = map.planes;
-  const { hasOwnScale, marked, onChoose } = map;
+  const { hasOwnScale, marked } = map;
   const colorOf = hasOwnScale ? ownScale(values) : (value: number) => signedColor(value, state.isDark);
   const [cellWidth, cellHeight] = [width / tiling.width, height / tiling.height];
   const box = (at: number): [number, number, number, number] => {
@@ -156,7 +159,7 @@ function draw(map: HeatMap, tiling: Tiling, context: CanvasRenderingContext2D, w
 
   context.strokeStyle = css(ink());
   context.lineWidth = cellWidth >= 12 ? 2 : 1;
-  for (const cell of marked ?? [(onChoose && state.cell) ?? -1]) {
+  for (const cell of marked ?? [chosenCell(map) ?? -1]) {
     const at = cell < 0 ? undefined : tiling.fromCell(cell);
     if (at === undefined) continue;
     const [x, y] = box(at);
