@@ -73,12 +73,15 @@ function overloads(op, params, name) {
     return `${comment(value ? `The default is ${value}.` : "")} ${name}?: ${type} | undefined`;
   });
   const trailing = options.length ? [`options?: { ${fields.join("; ")} }`] : [];
+  /** @param {{ name: string, type: string }} list */
+  const spreadOut = ({ name, type }) => `...${name}: (${/^Many<(.*)>$/.exec(type)?.[1] ?? "number"})[]`;
   const tails = [
-    ...passed("Rest").map(({ name, type }) => [`...${name}: ${type.replace(/^Many<(.*)>$/, "($1)[]")}`]),
-    ...passed("Spread").flatMap(({ name, type }) => [[`${name}: ${type}`, ...trailing], [`...${name}: number[]`]]),
-    ...passed("Spread").flatMap(({ name }) =>
-      trailing.map((tail) => [`...args: [...${name}: number[], ${tail.replace("?", "")}]`]),
-    ),
+    ...passed("Rest").map((list) => [spreadOut(list)]),
+    ...passed("Spread").flatMap((list) => [
+      [`${list.name}: ${list.type}`, ...trailing],
+      [spreadOut(list)],
+      ...trailing.map((tail) => [`...args: [${spreadOut(list)}, ${tail.replace("?", "")}]`]),
+    ]),
   ];
   if (!tails.length) tails.push(trailing);
   for (const { name, type } of options) if (name === "dim") tails.push([`dim: ${type}`, ...trailing]);

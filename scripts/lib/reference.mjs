@@ -18,7 +18,7 @@ shown as \`input.clone()\` is a method only. [Coming from PyTorch](pytorch.md) l
 
 - Options go in one trailing object. A bare number or array stands for the option \`dim\`: \`x.sum(0)\`.
 - Options in square brackets may be given in their place, \`x.clamp(0, 1)\`, or by name, \`x.clamp({ max: 1 })\`.
-- A shape or a list of dims that is shown as \`...shape\` may be one array or spread out.
+- A shape, a list of dims or the operands of \`einsum\`, shown as \`...shape\`, may be one array or spread out.
 - A number or a plain array may stand for a tensor.
 - In Rust, \`logSoftmax\` is \`log_softmax\`, which takes the defaults, and \`log_softmax_with\`, which takes every option.
 `;

@@ -12,7 +12,7 @@ const ELLIPSIS_END: usize = 64 + MAX_RANK;
 #[ops]
 impl Tensor {
     /// The sum of products that an equation such as `"bij,bjk->bik"` describes, over any number of operands.
-    pub fn einsum(equation: &str, #[rest] operands: &[Tensor]) -> Result<Tensor> {
+    pub fn einsum(equation: &str, #[spread] operands: &[Tensor]) -> Result<Tensor> {
         let symbols: Vec<u8> = equation.bytes().filter(|symbol| *symbol != b' ').collect();
         let arrow = symbols.windows(2).position(|pair| pair == b"->");
         let terms: Vec<_> = symbols[..arrow.unwrap_or(symbols.len())].split(|symbol| *symbol == b',').collect();

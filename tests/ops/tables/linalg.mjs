@@ -171,6 +171,14 @@ export default {
     twin: einsum,
     rejects: [["ij->ii", ones(2, 2)], /label i is repeated/],
   },
+  "einsum of a list": {
+    args(d) {
+      const [text, ...xs] = equation(d);
+      return [text, xs];
+    },
+    twin: (text, xs) => einsum(text, ...xs),
+    rejects: [["i,i", [ones(2)]], /2 operands, got 1/],
+  },
   "einsum counts its operands": { rejects: [["i,i", ones(2)], /2 operands, got 1/] },
   "einsum counts dims": { rejects: [["ijk", ones(2, 2)], /operand 0 has 2 dims/] },
   "einsum takes diagonals of squares only": { rejects: [["ii", ones(1, 2)], /repeated label/] },
