@@ -4,71 +4,20 @@
 //! cargo run --release --example gpu_bench
 //! ```
 
+mod workloads;
+
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use gradlens::backend::gpu::{self, Tuning};
-use gradlens::ops::nn::Padding;
-use gradlens::optim::{Adam, Optimizer};
 use gradlens::{Device, Result, Tensor};
+use workloads::{WORKLOADS, Workload};
 
 /// A workload is timed for at least this long, and not at larger sizes once a single run takes as long.
 const PATIENCE: Duration = Duration::from_millis(500);
 
 /// The largest difference from the CPU that passes, as a share of the largest value.
 const TOLERANCE: f32 = 1e-4;
-
-/// One run of a workload, and the floating-point operations in it.
-type Job = (Box<dyn Fn() -> Result<Tensor>>, usize);
-
-struct Workload {
-    name: &'static str,
-    /// The first is the one that is checked.
-    sizes: &'static [usize],
-    prepare: fn(usize, Device) -> Result<Job>,
-}
-
-const WORKLOADS: [Workload; 3] = [
-    Workload { name: "matmul, side", sizes: &[512, 1024, 2048, 4096], prepare: matmul },
-    Workload { name: "conv 3x3, 128 channels of 28x28, batch", sizes: &[1, 16, 128], prepare: convolution },
-    Workload { name: "Adam step, MLP 1024-1024-1024, batch", sizes: &[16, 512, 8192], prepare: training },
-];
-
-/// The same numbers on every device.
-fn noise(shape: &[usize], device: Device) -> Result<Tensor> {
-    let len = shape.iter().product();
-    let mut rng = fastrand::Rng::with_seed(len as u64);
-    let values: Vec<_> = (0..len).map(|_| (rng.f32() - 0.5) / 8.0).collect();
-    Tensor::from_slice_on(&values, shape, device)
-}
-
-fn matmul(side: usize, device: Device) -> Result<Job> {
-    let (a, b) = (noise(&[side, side], device)?, noise(&[side, side], device)?);
-    Ok((Box::new(move || a.matmul(&b)), 2 * side.pow(3)))
-}
-
-fn convolution(batch: usize, device: Device) -> Result<Job> {
-    let (images, weight) = (noise(&[batch, 128, 28, 28], device)?, noise(&[128, 128, 3, 3], device)?);
-    let flops = 2 * batch * 28 * 28 * weight.numel();
-    Ok((Box::new(move || images.conv2d_with(&weight, None, [1, 1], Padding::Same, [1, 1], 1)), flops))
-}
-
-fn training(batch: usize, device: Device) -> Result<Job> {
-    let x = noise(&[batch, 1024], device)?;
-    let weight = || noise(&[1024, 1024], device)?.requiring_grad();
-    let weights = [weight()?, weight()?];
-    let optimizer = Optimizer::new(Adam::default(), &weights, 1e-4)?;
-    // Two products forward and three backward.
-    let flops = 5 * 2 * batch * weights[0].numel();
-    let step = move || {
-        optimizer.zero_grad()?;
-        let loss = x.matmul(&weights[0])?.relu()?.matmul(&weights[1])?.square()?.mean()?;
-        loss.backward()?;
-        optimizer.step()?;
-        loss.detach()
-    };
-    Ok((Box::new(step), flops))
-}
 
 /// The second result, which for training depends on the gradients and the update.
 async fn second_result(workload: &Workload, device: Device) -> Result<Vec<f32>> {
