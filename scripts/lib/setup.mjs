@@ -10,7 +10,6 @@ export const WASM_TARGET = "wasm32-unknown-unknown";
 
 /** Tools that take minutes to install live here, where every checkout finds them. */
 const CACHE = path.join(process.env.XDG_CACHE_HOME ?? path.join(homedir(), ".cache"), "gradlens");
-const CONDA_RUST_VERSION = "1.96.0";
 
 export function setUpBuild() {
   setUpPackages();
@@ -40,11 +39,12 @@ function setUpRust() {
     const library = path.join(outputOf(["rustc", "--print", "sysroot"]), "lib/rustlib");
     if ([WASM_TARGET, "src/rust/library"].every((part) => existsSync(path.join(library, part)))) return;
   }
-  const conda = path.join(CACHE, "rust");
+  const version = versionIn("Cargo.toml", /rust-version = "(.+)"/);
+  const conda = path.join(CACHE, `rust-${version}`);
   if (!existsSync(path.join(conda, "bin/cargo"))) {
     if (attempt(["rustup", "component", "add", `rust-std-${WASM_TARGET}`, "rust-src"])) return;
     if (!which("micromamba")) fail(`gradlens needs Rust with the ${WASM_TARGET} target and rust-src: install rustup`);
-    const packages = ["rust", `rust-std-${WASM_TARGET}`, "rust-src"].map((name) => `${name}=${CONDA_RUST_VERSION}`);
+    const packages = ["rust", `rust-std-${WASM_TARGET}`, "rust-src"].map((name) => `${name}=${version}`);
     run(["micromamba", "create", "--yes", "--prefix", conda, "--channel", "conda-forge", ...packages]);
   }
   prependToPath(path.join(conda, "bin"));
@@ -52,13 +52,20 @@ function setUpRust() {
 
 /** The command must have exactly the version of the crate. */
 function setUpWasmBindgen() {
-  const lock = readFileSync(path.join(ROOT, "Cargo.lock"), "utf8");
-  const [, version] = /name = "wasm-bindgen"\s+version = "(.+)"/.exec(lock) ?? fail("Cargo.lock lacks wasm-bindgen");
+  const version = versionIn("Cargo.lock", /name = "wasm-bindgen"\s+version = "(.+)"/);
   const home = path.join(CACHE, `wasm-bindgen-${version}`);
   if (!existsSync(path.join(home, "bin/wasm-bindgen"))) {
     run(["cargo", "install", "--locked", "--root", home, `wasm-bindgen-cli@${version}`]);
   }
   prependToPath(path.join(home, "bin"));
+}
+
+/**
+ * @param {string} file
+ * @param {RegExp} pattern Its first group is the version.
+ */
+function versionIn(file, pattern) {
+  return pattern.exec(readFileSync(path.join(ROOT, file), "utf8"))?.[1] ?? fail(`${file} has no ${pattern}`);
 }
 
 export function setUpBrowser() {

@@ -9,7 +9,7 @@ use crate::backend::{self, Array, Buffer, Expr, Kernel, Storage, recipe};
 use crate::layout::{DType, Device, Layout, Result, checked_numel};
 
 /// The operands of one kernel.
-pub type Arrays = SmallVec<[Array; 3]>;
+pub type Arrays = SmallVec<Array, 3>;
 
 /// A contiguous array for a kernel to fill.
 pub fn allocate(shape: &[usize], dtype: DType, device: Device) -> Result<Array> {

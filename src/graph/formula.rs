@@ -102,7 +102,7 @@ impl Formula {
         let mut values: Vec<Tensor> = Vec::new();
         for (instr, dtype) in expr.code {
             let run = |op, regs: &[Reg]| {
-                apply(op, &regs.iter().map(|&reg| &values[usize::from(reg)]).collect::<SmallVec<[_; 3]>>())
+                apply(op, &regs.iter().map(|&reg| &values[usize::from(reg)]).collect::<SmallVec<_, 3>>())
             };
             let value = match instr {
                 Instr::Load(i) => match operands.get(usize::from(i)) {

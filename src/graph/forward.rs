@@ -100,7 +100,7 @@ fn stored(inputs: &[&Tensor]) -> Result<Arrays> {
 }
 
 fn resized(shape: &[usize], dim: usize, size: usize) -> Shape {
-    let mut shape = Shape::from_slice(shape);
+    let mut shape = Shape::from(shape);
     shape[dim] = size;
     shape
 }
@@ -138,13 +138,13 @@ fn cat(inputs: &[&Tensor], dim: usize, starts: &[usize]) -> Result<Array> {
 fn reduce(input: &Tensor, op: Reduction, dims: &[usize], keepdim: bool) -> Result<Array> {
     let mut order: Shape = (0..input.ndim()).filter(|dim| !dims.contains(dim)).collect();
     let kept = order.len();
-    order.extend_from_slice(dims);
+    order.extend(dims);
     let source = Array { buffer: input.cell().read(), layout: input.layout().permute(&order) };
     let dtype = if matches!(op, Reduction::ArgMax | Reduction::ArgMin) { DType::I32 } else { input.dtype() };
     let kernel = Kernel::Reduce { op, expr: Expr::identity(input.dtype()), dims: dims.len() };
     let mut output = exec::compute(&kernel, std::slice::from_ref(&source), &source.shape()[..kept], dtype)?;
     if keepdim {
-        let shape = dims.iter().fold(Shape::from_slice(input.shape()), |shape, &dim| resized(&shape, dim, 1));
+        let shape = dims.iter().fold(Shape::from(input.shape()), |shape, &dim| resized(&shape, dim, 1));
         output.layout = Layout::contiguous(&shape);
     }
     Ok(output)

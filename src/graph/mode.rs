@@ -1,6 +1,7 @@
 //! The settings of the current thread: whether gradients are recorded, and where new tensors go.
 
 use std::cell::Cell;
+use std::mem::DropGuard;
 
 use crate::layout::Device;
 
@@ -21,13 +22,7 @@ pub(crate) fn set_grad_enabled(enabled: bool) -> bool {
 
 /// Runs `f` with recording on or off.
 pub fn with_grad_enabled<T>(enabled: bool, f: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            set_grad_enabled(self.0);
-        }
-    }
-    let _restore = Restore(set_grad_enabled(enabled));
+    let _restore = DropGuard::new(set_grad_enabled(enabled), |before| GRAD_ENABLED.set(before));
     f()
 }
 

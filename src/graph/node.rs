@@ -36,7 +36,7 @@ pub struct Node {
 #[derive(Clone)]
 pub struct Record {
     pub op: Op,
-    pub inputs: SmallVec<[Edge; 2]>,
+    pub inputs: SmallVec<Edge, 2>,
     /// The result, if the rule reads it.
     pub output: Option<Array>,
     /// A by-product of the forward computation, such as the positions of pooled maxima.
@@ -153,7 +153,7 @@ impl Record {
 
     /// Records `op`, saving only what the rules for the inputs that need gradients will read.
     pub fn new(op: &Op, inputs: &[&Tensor], output: &Tensor) -> Self {
-        let mut edges: SmallVec<[Edge; 2]> = inputs
+        let mut edges: SmallVec<Edge, 2> = inputs
             .iter()
             .map(|input| Edge { node: input.node(), layout: input.layout().clone(), dtype: input.dtype(), saved: None })
             .collect();

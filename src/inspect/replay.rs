@@ -47,7 +47,7 @@ pub fn name(op: &Op) -> String {
 }
 
 pub fn encode(op: &Op) -> Result<Value> {
-    let bytes = postcard::to_stdvec(op).expect("an op is plain data");
+    let bytes = postcard::to_vec(op).expect("an op is plain data");
     Ok(Value::Packed(Box::new(Packed::new(PackedKind::Bytes, bytes.len(), |out| out.copy_from_slice(&bytes))?)))
 }
 

@@ -123,7 +123,7 @@ impl Tensor {
 
     /// The positions of `dim` that `index` names. Its dims take the place of `dim`.
     pub(crate) fn picked(&self, dim: usize, index: &Tensor) -> Result<Tensor> {
-        let (mut lone, mut all) = (Shape::from_elem(1, self.ndim()), self.layout().shape.clone());
+        let (mut lone, mut all): (Shape, _) = (smallvec::from_elem(1, self.ndim()), self.layout().shape.clone());
         (lone[dim], all[dim]) = (index.numel(), index.numel());
         let picked = apply(Op::Gather { dim }, &[self, &index.reshaped(&lone)?.expanded(&all)?])?;
         picked.reshaped(&[&self.shape()[..dim], index.shape(), &self.shape()[dim + 1..]].concat())

@@ -72,7 +72,7 @@ impl Tensor {
             }
             region.spans.push(span);
         }
-        region.shape.extend_from_slice(&self.shape()[index.len()..]);
+        region.shape.extend(&self.shape()[index.len()..]);
         Ok(region)
     }
 

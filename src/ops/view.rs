@@ -35,9 +35,9 @@ impl Tensor {
         let (start, end) = (resolve_dim(start_dim, self.ndim())?, resolve_dim(end_dim, self.ndim())?);
         ensure!(start <= end, Shape, "`startDim` {start_dim} comes after `endDim` {end_dim}");
         let (head, tail) = self.shape().split_at((end + 1).min(self.ndim()));
-        let mut shape = Shape::from_slice(&head[..start]);
+        let mut shape = Shape::from(&head[..start]);
         shape.push(head[start..].iter().product());
-        shape.extend_from_slice(tail);
+        shape.extend(tail);
         self.view(View::Reshape(shape))
     }
 
@@ -156,7 +156,7 @@ impl Tensor {
 
     /// The parts, which share a dtype and their other sizes, end to end along `dim`.
     pub(crate) fn joined(parts: &[&Tensor], dim: usize) -> Result<Tensor> {
-        let mut starts = Shape::from_slice(&[0]);
+        let mut starts = Shape::from(&[0]);
         for part in parts {
             starts.push(starts[starts.len() - 1].saturating_add(part.shape()[dim]));
         }

@@ -2,7 +2,7 @@
 
 import assert from "node:assert/strict";
 import { execFile } from "node:child_process";
-import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempDisposableSync, readFileSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { after } from "node:test";
@@ -28,8 +28,8 @@ export function assertExampleRan(lines) {
 
 /** A temporary folder, removed after the tests, with `write(file, text)` and `run(command)` for its output. */
 export function temporaryFolder() {
-  const folder = mkdtempSync(path.join(tmpdir(), "gradlens-"));
-  after(() => rmSync(folder, { recursive: true, force: true }));
+  const { path: folder, remove } = mkdtempDisposableSync(path.join(tmpdir(), "gradlens-"));
+  after(remove);
   // `npm test` describes the checkout in these variables, and a user's shell would have none of them.
   const inherited = Object.entries(process.env).filter(([name]) => !/^(npm_|INIT_CWD|NODE_TEST)/.test(name));
   return {

@@ -32,6 +32,12 @@ test("threads give the same results, and do not keep Node alive", async () => {
   assert.deepEqual(await inNewProcess(startAndCheck, { threads: 3 }), { binary, threads: 3, wrong: 0 });
 });
 
+test("the binaries for engines without relaxed SIMD give the same results", async () => {
+  for (const [binary, threads] of Object.entries({ simd128: 1, "simd128-threads": 2 })) {
+    assert.deepEqual(await inNewProcess(startAndCheck, { wasm: binary, threads }), { binary, threads, wrong: 0 });
+  }
+});
+
 test("an idle pool sleeps", async () => {
   const busyShare = await inNewProcess(async (gl) => {
     await gl.init({ threads: 3 });

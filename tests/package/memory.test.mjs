@@ -210,7 +210,10 @@ test("scope, dispose and the dispose symbol free early", () => {
   assert.ok(gl.memory().cpuBytes < before + 1000);
   assert.equal(kept[0].item(), 1 << 19);
   assert.throws(() => inner.add(1), { name: "TensorError", message: /add: .*disposed/ });
-  kept[0][Symbol.dispose]();
+  {
+    using _freed = kept[0];
+  }
+  assert.throws(() => kept[0].item(), /disposed/);
   kept[0].dispose();
   assert.throws(() => kept[0].shape, /disposed/);
 });

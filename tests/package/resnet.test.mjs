@@ -1,7 +1,7 @@
 // The ResNet example, with random weights and a stand-in for the hub.
 
 import assert from "node:assert/strict";
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, mkdtempDisposableSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import { after, test } from "node:test";
@@ -16,8 +16,8 @@ import { assertClose } from "../support/compare.mjs";
 await gl.init();
 gl.manualSeed(0);
 
-const folder = mkdtempSync(path.join(tmpdir(), "gradlens-"));
-after(() => rmSync(folder, { recursive: true }));
+const { path: folder, remove } = mkdtempDisposableSync(path.join(tmpdir(), "gradlens-"));
+after(remove);
 
 test("compiled, each of the 20 convolutions is one kernel with its batch norm, residual and relu", () => {
   const model = new ResNet18().eval();

@@ -3,9 +3,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import test from "node:test";
-import { importSource } from "./source.mjs";
-
-const { readTable, defaultTarget, tableContents } = await importSource("data/csv.ts");
+import { defaultTarget, readTable, tableContents } from "../../www/src/data/csv.ts";
 
 const CLEAN = "kind,length,mass\nfig,1.5,3200\nplum,-0.25,41\nfig,12,5\n";
 const COLUMNS = [

@@ -2,9 +2,7 @@
 
 import assert from "node:assert/strict";
 import test from "node:test";
-import { importSource } from "./source.mjs";
-
-const { instrument } = await importSource("code/instrument.ts");
+import { instrument } from "../../www/src/code/instrument.ts";
 
 const AsyncFunction = (async () => {}).constructor;
 const SYMBOLS = { add: "a + b", sub: "a - b", mul: "a * b", div: "a / b", pow: "a ** b", neg: "-a" };

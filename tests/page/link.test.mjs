@@ -4,9 +4,7 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import test from "node:test";
 import { deflateSync } from "node:zlib";
-import { importSource } from "./source.mjs";
-
-const { encodeLink, decodeLink } = await importSource("saving/link.ts");
+import { decodeLink, encodeLink } from "../../www/src/saving/link.ts";
 
 const DOCUMENT = { code: "// é ∂ 😀\nconst x = param(3);", seed: 7, step: 12, position: 2, selected: 0 };
 const linkOf = (text) => `v1.${deflateSync(text).toString("base64url")}`;

@@ -2,9 +2,7 @@
 
 import assert from "node:assert/strict";
 import test from "node:test";
-import { importSource } from "./source.mjs";
-
-const { judge } = await importSource("worker/verdict.ts");
+import { judge } from "../../www/src/worker/verdict.ts";
 
 const numbers = (shape, values) => ({ shape, values: Float64Array.from(values) });
 const TRUTH = [0.5, -1.25, 2, 0.125, 3, -0.75];

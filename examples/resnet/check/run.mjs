@@ -3,7 +3,7 @@
 //   node examples/resnet/check/run.mjs PICTURE [NAME|FOLDER]
 
 import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempDisposableSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import path from "node:path";
 import * as gl from "gradlens";
@@ -35,7 +35,8 @@ async function compareOnGpu(url) {
 const [picture, source = WEIGHTS] = process.argv.slice(2);
 if (!picture) fail("usage: node examples/resnet/check/run.mjs PICTURE [NAME|FOLDER]");
 await gl.init();
-const folder = mkdtempSync(path.join(tmpdir(), "resnet-"));
+using scratch = mkdtempDisposableSync(path.join(tmpdir(), "resnet-"));
+const folder = scratch.path;
 const files = await serve(folder, { headers: { "Access-Control-Allow-Origin": "*" } });
 try {
   // PyTorch gets files that gradlens wrote, which checks those too.
@@ -54,5 +55,4 @@ try {
   }
 } finally {
   files.close();
-  rmSync(folder, { recursive: true });
 }

@@ -82,9 +82,9 @@ impl Instr {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Expr {
     /// Each instruction, with the dtype of its result. Every input is loaded exactly once.
-    pub code: SmallVec<[(Instr, DType); 4]>,
+    pub code: SmallVec<(Instr, DType), 4>,
     /// The register that each output receives.
-    pub outputs: SmallVec<[Reg; 4]>,
+    pub outputs: SmallVec<Reg, 4>,
 }
 
 impl Expr {

@@ -6,7 +6,7 @@ use super::strided::copied;
 use super::{Result, bail, ensure};
 
 /// The size of each dim, outermost first. Also used for lists of dims.
-pub type Shape = SmallVec<[usize; 4]>;
+pub type Shape = SmallVec<usize, 4>;
 
 /// The most dims that a tensor may have.
 pub const MAX_RANK: usize = 32;

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Shape;
 
 /// The step, in elements, along each dim. Zero broadcasts and a negative step runs backwards.
-pub type Strides = SmallVec<[isize; 4]>;
+pub type Strides = SmallVec<isize, 4>;
 
 /// Places the element at `index` at `offset + index · strides`.
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -26,18 +26,18 @@ impl Clone for Layout {
 
 /// A short list is filled in place, since in WebAssembly a call of `memory.copy` costs more than a small op's kernel.
 #[inline(always)]
-pub(super) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<[T; 4]> {
+pub(super) fn copied<T: Copy + Default>(items: &[T]) -> SmallVec<T, 4> {
     match items.len() {
         len @ 0..=4 => {
-            SmallVec::from_buf_and_len(std::array::from_fn(|i| items.get(i).copied().unwrap_or_default()), len)
+            SmallVec::inline_with_length(std::array::from_fn(|i| items.get(i).copied().unwrap_or_default()), len)
         }
-        _ => SmallVec::from_slice(items),
+        _ => SmallVec::from(items),
     }
 }
 
 #[inline(always)]
 fn zeros(len: usize) -> Strides {
-    if len <= 4 { Strides::from_buf_and_len([0; 4], len) } else { Strides::from_elem(0, len) }
+    if len <= 4 { Strides::inline_with_length([0; 4], len) } else { smallvec::from_elem(0, len) }
 }
 
 impl Layout {

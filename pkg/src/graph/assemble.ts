@@ -134,7 +134,7 @@ export class Assembly {
     for (const user of this.nodes) {
       for (const leaf of user.inputs.map((id) => this.nodes[id]).filter((input) => input.kind !== "op")) {
         // A parent comes before its children, so the later of two groups cannot contain the other.
-        for (let other = user.group; leaf.group !== undefined && leaf.group !== other; ) {
+        for (let other = user.group; leaf.group !== undefined && leaf.group !== other;) {
           if (other === undefined || leaf.group > other) leaf.group = groups[leaf.group].parent;
           else other = groups[other].parent;
         }

@@ -54,7 +54,7 @@ function tidy(item: Item, lastUsers: LastUsers): Item {
     const [only] = children;
     return only.label === undefined ? only : { ...only, label: item.label };
   }
-  for (let span = 1; children.length > MAX_SIBLINGS; ) {
+  for (let span = 1; children.length > MAX_SIBLINGS;) {
     const size = children.length > 10 * MAX_SIBLINGS ? 100 : 20;
     const ranges: Item[] = [];
     for (let start = 0; start < children.length; start += size) {

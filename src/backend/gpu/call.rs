@@ -64,7 +64,7 @@ impl Call {
         let [pairs, scalars, offsets, axes] = Default::default();
         Self {
             shader,
-            shape: Shape::from_slice(shape),
+            shape: Shape::from(shape),
             layouts: Vec::new(),
             buffers: Vec::new(),
             pairs,
@@ -137,7 +137,7 @@ impl Call {
     /// Defines `seek_name` and `p.name_count` for some dims of the index space, counted in row-major order.
     pub fn axis(&mut self, name: &'static str, dims: Range<usize>) -> &mut Self {
         let part = |layout: &Layout| Layout {
-            shape: Shape::from_slice(&self.shape[dims.clone()]),
+            shape: Shape::from(&self.shape[dims.clone()]),
             strides: dims.clone().map(|dim| layout.strides.get(dim).copied().unwrap_or_default()).collect(),
             offset: 0,
         };

@@ -22,7 +22,7 @@ struct Pipeline {
 pub struct Pipelines {
     by_shader: HashMap<Shader, Pipeline>,
     /// By the ids of the pipeline and of its buffers.
-    bind_groups: HashMap<SmallVec<[u64; 8]>, wgpu::BindGroup>,
+    bind_groups: HashMap<SmallVec<u64, 8>, wgpu::BindGroup>,
     pub shaders_made: u64,
     pub bind_groups_made: u64,
 }

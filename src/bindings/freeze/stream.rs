@@ -77,7 +77,7 @@ impl Writer<'_> {
     }
 
     pub fn serialised(&mut self, value: &impl Serialize) {
-        let bytes = postcard::to_stdvec(value).expect("plain data can be written to a vector");
+        let bytes = postcard::to_vec(value).expect("plain data can be written to a vector");
         self.words(&[bytes.len().div_ceil(4) as u32]);
         let start = self.chunk.len();
         self.chunk.resize(start + bytes.len().div_ceil(4), 0);

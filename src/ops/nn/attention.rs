@@ -82,7 +82,7 @@ fn attend(
         Some(bias) if mask.is_none() || *keys == 0 => scores.add(bias)?.softmax()?,
         Some(bias) => {
             // Softmax would give NaN for a row that is masked throughout.
-            let peak = bias.detached().reduce(Reduction::Max, Shape::from_slice(&[bias.ndim() - 1]), true)?;
+            let peak = bias.detached().reduce(Reduction::Max, Shape::from(&[bias.ndim() - 1]), true)?;
             let blind = peak.eq(f64::NEG_INFINITY)?;
             scores.add(bias.masked_fill(&blind, 0)?)?.softmax()?.masked_fill(&blind, 0)?
         }

@@ -78,7 +78,7 @@ impl Classes {
     }
 
     fn sum(&self, values: &Tensor, keepdim: bool) -> Result<Tensor> {
-        values.reduce(Reduction::Sum, Shape::from_slice(&[self.dim]), keepdim)
+        values.reduce(Reduction::Sum, Shape::from(&[self.dim]), keepdim)
     }
 }
 
@@ -91,7 +91,7 @@ struct Labels<'a> {
 
 impl<'a> Labels<'a> {
     fn new(classes: &'a Classes, input: &Tensor, target: &Tensor, ignore_index: isize) -> Result<Self> {
-        let mut shape = Shape::from_slice(input.shape());
+        let mut shape = Shape::from(input.shape());
         shape.remove(classes.dim);
         let (expected, dtype) = (&shape[..], target.dtype());
         ensure!(target.shape() == expected, Shape, "expected labels of shape {expected:?}, got {:?}", target.shape());

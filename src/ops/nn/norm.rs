@@ -93,7 +93,7 @@ impl Tensor {
         ensure!(divides, Shape, "{channels} channels do not make {num_groups} equal groups");
         let shape = [batch, num_groups, channels / num_groups, self.shape()[2..].iter().product()];
         let weight = self.per_channel(weight, "weight")?.map(|weight| weight.reshaped(&[shape[1], shape[2], 1]));
-        let moments = Moments::of(&self.reshaped(&shape)?, Shape::from_slice(&[2, 3]))?;
+        let moments = Moments::of(&self.reshaped(&shape)?, Shape::from(&[2, 3]))?;
         let result = moments.centred.mul(scaled(moments.inverse_deviation(eps)?, weight.transpose()?)?)?;
         shifted(result.reshaped(self.shape())?, self.per_channel(bias, "bias")?)
     }

@@ -77,7 +77,7 @@ impl Tensor {
         ensure!(given == 1 || given == dims, Argument, "expected one size or factor, or {dims}, got {given}");
 
         let factor = |dim: usize| scale_factor.map(|factors| factors[(dim - 2) % given]);
-        let mut shape = Shape::from_slice(self.shape());
+        let mut shape = Shape::from(self.shape());
         for dim in 2..self.ndim() {
             let scaled = (shape[dim] as f64 * factor(dim).unwrap_or(1.0)) as usize;
             shape[dim] = size.map_or(scaled, |sizes| sizes[(dim - 2) % given]);
@@ -144,7 +144,7 @@ impl Tensor {
         let is_spare = |i: usize| f64::from(i % most >= taps(i / most));
         let spare = self.table_along(dim, &[len, most], DType::Bool, &is_spare)?;
         let runs = runs.reshaped(&self.with_sizes(dim, &[len, most]))?.masked_fill(&spare, 0)?;
-        let sums = runs.reduce(Reduction::Sum, Shape::from_slice(&[dim + 1]), false)?;
+        let sums = runs.reduce(Reduction::Sum, Shape::from(&[dim + 1]), false)?;
         sums.div(self.table_along(dim, &[len], self.dtype(), &|i| taps(i) as f64)?)
     }
 

@@ -15,11 +15,11 @@ export interface Range {
 
 /** A fault in the text of the code, found before it runs. */
 export class CodeError extends Error {
-  constructor(
-    message: string,
-    readonly range: Range,
-  ) {
+  readonly range: Range;
+
+  constructor(message: string, range: Range) {
     super(message);
+    this.range = range;
   }
 }
 

@@ -59,10 +59,10 @@ export class Training {
   async takeFastSteps(until: number, deadline: number): Promise<void> {
     const last = Math.min(until, this.count + LIMITS.stepsPerFrame - 2);
     // A GPU only queues its work, so its time shows when a batch of steps is read.
-    for (let batch = 1; this.count < last && !this.hasDiverged; ) {
+    for (let batch = 1; this.count < last && !this.hasDiverged;) {
       const start = performance.now();
       if (start >= deadline) break;
-      for (const end = Math.min(last, this.count + batch); this.count < end; ) {
+      for (const end = Math.min(last, this.count + batch); this.count < end;) {
         if (this.eager || !this.takeCompiledStep()) await this.takeEagerStep();
       }
       await this.readLosses();

@@ -69,7 +69,7 @@ fn scatter_sorted(dim: usize, values: &Array, index: &Array, output: &Array) -> 
 
     let len = index.shape()[dim];
     let block = len.isqrt();
-    let mut shape = Shape::from_slice(output.shape());
+    let mut shape = Shape::from(output.shape());
     shape[dim] = len / block;
     let totals = scratch(values.dtype(), &shape)?;
     let operands = [("keys", &keys), ("order", &order), ("totals", &totals)];

@@ -121,7 +121,7 @@ pub fn softmax(log: bool, source: &Array, output: &Array) -> Result<()> {
 
 /// Softmax by its formula, for rows that are too long for one workgroup.
 fn long_softmax(log: bool, source: &Array, output: &Array) -> Result<()> {
-    let mut kept = Shape::from_slice(source.shape());
+    let mut kept = Shape::from(source.shape());
     kept.pop();
     kept.push(1);
     let mut inputs = vec![source.clone()];

@@ -16,7 +16,7 @@ pub struct Affine {
     height: usize,
     /// The bias, scale and shift.
     per_row: [Option<Operand>; 3],
-    addends: SmallVec<[Operand; 2]>,
+    addends: SmallVec<Operand, 2>,
     relu: bool,
 }
 

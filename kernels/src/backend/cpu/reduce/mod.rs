@@ -71,7 +71,7 @@ fn locate(op: Reduction, expr: &Expr, dims: usize, inputs: &[Array], output: &Ar
     let mut extremes = allocate(dtype, kept)?;
     let extreme = if op == Reduction::ArgMax { Reduction::Max } else { Reduction::Min };
     run(extreme, &Expr::identity(dtype), dims, std::slice::from_ref(&values), &extremes)?;
-    extremes.layout.shape.insert_from_slice(kept.len(), reduced);
+    extremes.layout.shape.insert_from_slice_copy(kept.len(), reduced);
     extremes.layout.strides.resize(shape.len(), 0);
 
     let mut search = Expr::default();
