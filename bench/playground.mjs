@@ -11,7 +11,7 @@ const report = (what, figure, target) =>
   console.log(`${what.padEnd(58)} ${figure.padStart(9)}${target ? `   target ${target}` : ""}`);
 
 /** Milliseconds from the input event of an edit until the frame with its graph has been painted. */
-async function timeEdit(lab, code) {
+async function timeEdit(lab, edit) {
   await lab.page.evaluate(() => {
     const element = document.querySelector("gradlens-graph");
     const before = element.graph;
@@ -23,26 +23,36 @@ async function timeEdit(lab, code) {
       addEventListener("beforeinput", ({ timeStamp }) => poll(timeStamp), { once: true, capture: true });
     });
   });
-  await lab.type(code, { wait: false });
+  await edit();
   const milliseconds = await lab.page.evaluate(() => globalThis.elapsed);
   await lab.settle();
   return milliseconds;
 }
 
+/** Selects three characters of the code with the keyboard. */
+async function select({ page }, offset) {
+  await page.locator(".cm-content").focus();
+  const keys = ["ControlOrMeta+Home", ...Array(offset).fill("ArrowRight"), ...Array(3).fill("Shift+ArrowRight")];
+  for (const key of keys) await page.keyboard.press(key);
+}
+
 async function edits() {
-  const program = (start, activation) =>
-    [
-      `const h0 = param(${start});`,
-      ...Array.from({ length: 33 }, (_, i) => `const h${i + 1} = ${i ? "tanh" : activation}(h${i} * 1.1 + h0);`),
-      "h33.backward();",
-    ].join("\n");
-  const lab = await open(linkTo(program(0, "tanh")));
-  for (const [kind, variant] of Object.entries({
-    "a number": (i) => program(i + 1, "tanh"),
-    "an op": (i) => program(0, i % 2 ? "sin" : "cos"),
-  })) {
+  const code = [
+    "const h0 = param(0.0);",
+    ...Array.from({ length: 33 }, (_, i) => `const h${i + 1} = ${i ? "tanh" : "sin"}(h${i} * 1.1 + h0);`),
+    "h33.backward();",
+  ].join("\n");
+  const lab = await open(linkTo(code));
+  for (const [kind, first, variant] of [
+    ["a number", "0.0", (i) => `0.${i + 1}`],
+    ["an op", "sin", (i) => (i % 2 ? "sin" : "cos")],
+  ]) {
     const times = [];
-    for (let i = 0; i < 9; i++) times.push(await timeEdit(lab, variant(i)));
+    for (let i = 0; i < 9; i++) {
+      await select(lab, code.indexOf(first));
+      await lab.settle();
+      times.push(await timeEdit(lab, () => lab.page.keyboard.insertText(variant(i))));
+    }
     report(`Edit to picture, 100 nodes, changing ${kind}`, `${median(times).toFixed(0)} ms`, "under 100");
   }
 }
@@ -58,7 +68,9 @@ for (let depth = 0; depth < 50; depth++) out = block(out);
 mean(out).backward();`;
   const lab = await open();
   const times = [];
-  for (const activation of ["tanh", "sin", "sigmoid"]) times.push(await timeEdit(lab, program(activation)));
+  for (const activation of ["tanh", "sin", "sigmoid"]) {
+    times.push(await timeEdit(lab, () => lab.type(program(activation), { wait: false })));
+  }
   report("Edit to picture, 5,000 ops, folded", `${median(times).toFixed(0)} ms`, "under 1000");
 }
 
