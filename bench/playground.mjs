@@ -30,10 +30,9 @@ async function timeEdit(lab, edit) {
 }
 
 /** Selects three characters of the code with the keyboard. */
-async function select({ page }, offset) {
-  await page.locator(".cm-content").focus();
-  const keys = ["ControlOrMeta+Home", ...Array(offset).fill("ArrowRight"), ...Array(3).fill("Shift+ArrowRight")];
-  for (const key of keys) await page.keyboard.press(key);
+async function select(lab, offset) {
+  await lab.page.locator(".cm-content").focus();
+  await lab.press("ControlOrMeta+Home", ...Array(offset).fill("ArrowRight"), ...Array(3).fill("Shift+ArrowRight"));
 }
 
 async function edits() {
@@ -50,7 +49,6 @@ async function edits() {
     const times = [];
     for (let i = 0; i < 9; i++) {
       await select(lab, code.indexOf(first));
-      await lab.settle();
       times.push(await timeEdit(lab, () => lab.page.keyboard.insertText(variant(i))));
     }
     report(`Edit to picture, 100 nodes, changing ${kind}`, `${median(times).toFixed(0)} ms`, "under 100");

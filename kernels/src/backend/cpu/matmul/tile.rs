@@ -6,7 +6,7 @@ use super::Matrix;
 use crate::backend::cpu::simd::{LANES, Number, Vector};
 
 /// The rows of a tile. With two vectors a row, the sums and three operands take the 15 registers that V8 has on x86.
-/// Without a fused multiply-add a product needs one too, and some engines load every operand before they use any.
+/// Without a fused multiply-add a product needs one too, and an older V8 loads every operand before it uses any.
 pub const TILE_ROWS: usize = if cfg!(target_feature = "relaxed-simd") { 6 } else { 4 };
 
 /// The columns of a tile.
